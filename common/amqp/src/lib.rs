@@ -1,0 +1,1 @@
+//! The transport contract over RabbitMQ.

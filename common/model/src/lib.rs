@@ -1,0 +1,1 @@
+//! Fitted members, the ensemble, scoring and the model file.

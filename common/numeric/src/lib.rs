@@ -1,0 +1,5 @@
+//! Arithmetic that gives the same bits on every CPU.
+
+pub mod hash;
+pub mod math;
+pub mod simd;

@@ -1,0 +1,5 @@
+//! Tasks, outcomes, their codec and the transport contract.
+
+mod task;
+
+pub use task::{Outcome, Task, Work};

@@ -1,0 +1,32 @@
+//! What a coordinator asks of a worker, and the answer.
+
+use rarebag_tree::{Fitted, Lesson};
+use serde::{Deserialize, Serialize};
+
+/// One unit of work. It holds everything that decides its outcome, so equal tasks have equal outcomes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    /// Derived from the job's seed and the task's number.
+    pub seed: u64,
+    /// What to do.
+    pub work: Work,
+}
+
+/// The kinds of task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Work {
+    /// Fit one member of trees, and score its judging rows.
+    Trees(Lesson),
+}
+
+/// A worker's answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Outcome {
+    /// The answer to [`Work::Trees`].
+    Trees {
+        /// The member.
+        fitted: Fitted,
+        /// Its output on each judging row.
+        judged: Vec<f32>,
+    },
+}

@@ -1,0 +1,7 @@
+//! Binned rows, trees over them, and the kernel that scores them.
+
+mod lesson;
+mod tree;
+
+pub use lesson::{Binned, Fitted, Growth, Lesson, Loss, Rows, TreeSettings};
+pub use tree::{Node, Tree};

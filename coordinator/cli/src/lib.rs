@@ -1,0 +1,1 @@
+//! Find the rare rows in a table.

@@ -1,0 +1,1 @@
+//! Plans chunks, runs them, and combines the members into a model.

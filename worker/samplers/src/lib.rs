@@ -1,0 +1,1 @@
+//! Under- and oversamplers.

@@ -1,0 +1,17 @@
+//! From a task to its outcome.
+
+use rarebag_protocol::{Outcome, Task, Work};
+
+/// Runs a task. It is pure, so a retry anywhere gives the same outcome. It spreads over the current rayon pool.
+///
+/// # Errors
+/// Names the fault in a task that no retry can complete.
+pub fn execute(task: &Task) -> Result<Outcome, String> {
+    match &task.work {
+        Work::Trees(lesson) if !lesson.is_valid() => Err("the task's rows, targets and weights do not agree".into()),
+        Work::Trees(lesson) => {
+            let (fitted, judged) = rarebag_trees::fit(lesson, task.seed);
+            Ok(Outcome::Trees { fitted, judged })
+        }
+    }
+}

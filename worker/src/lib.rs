@@ -1,0 +1,5 @@
+//! Runs a task and returns its outcome.
+
+mod execute;
+
+pub use execute::execute;
