@@ -112,8 +112,11 @@ impl Ranking {
                 influence.add(row.bucket, f64::from(row.weight) * slope);
             }
         }
-        let [below, above] = [0.0, 1.0].map(|value| Surprise { value, trials: self.rare_trials() });
-        Some(Estimate::of_mean(value, influence.squares.max(0.0) / (caught * caught), below, above))
+        // Slopes miss how a few rare rows move each other's precision, a term that falls with the square of their count.
+        let trials = self.rare_trials();
+        let variance = influence.squares.max(0.0) / (caught * caught) + 4.0 * value * (1.0 - value) / (trials * trials);
+        let [below, above] = [0.0, 1.0].map(|value| Surprise { value, trials });
+        Some(Estimate::of_mean(value, variance, below, above))
     }
 
     /// scikit-learn's `roc_auc_score`; `None` unless both classes have rows.

@@ -147,7 +147,8 @@ impl Mean {
 
     /// The interval of a loss, which a few large terms decide: at least as large as `large`, each one of `trials`.
     pub fn loss(&self, large: f64, trials: f64) -> Estimate {
-        let above = Surprise { value: large.max(2.0 * self.value + self.tail), trials };
+        // A sample's tail is shorter than its population's.
+        let above = Surprise { value: large.max(2.0 * (self.value + self.tail)), trials };
         Estimate::of_mean(self.value, self.variance, Surprise { value: 0.0, trials: self.trials() }, above)
     }
 }
