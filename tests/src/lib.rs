@@ -1,1 +1,7 @@
-//! End-to-end tests.
+//! What the end-to-end tests share: the command, a scratch folder, and seeded tables.
+
+mod command;
+mod table;
+
+pub use command::{Folder, Run, binary, repository};
+pub use table::{Csv, Payments};

@@ -1,1 +1,3 @@
 //! Find the rare rows in a table.
+
+pub mod command;

@@ -1,3 +1,8 @@
-//! The command line.
+//! The `rarebag` command.
 
-fn main() {}
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    rarebag::command::run(std::env::args_os()).into()
+}

@@ -1,0 +1,89 @@
+//! The command line. Each command is one file, with its flags and a `run`.
+
+#[allow(dead_code, reason = "the commands that use all of it follow")]
+pub(crate) mod console;
+
+use std::ffi::OsString;
+
+use anyhow::Context;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::console::Console;
+
+/// Find the rare rows in a table: fraud, faults, disease.
+#[derive(Parser)]
+#[command(name = "rarebag", bin_name = "rarebag", version, after_help = EXAMPLE)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Threads to compute on [default: the cores available]
+    #[arg(long, global = true, value_name = "N", help_heading = console::HEADING, value_parser = clap::value_parser!(u16).range(1..=4096))]
+    threads: Option<u16>,
+    #[command(flatten)]
+    console: Console,
+}
+
+const EXAMPLE: &str = "Example:
+  rarebag train payments.csv --label fraud --out model.rbag
+  rarebag predict model.rbag today.csv --keep id --out scores.csv";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a script that completes commands and flags in your shell
+    #[command(after_help = "Example:\n  source <(rarebag completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    fn run(self, console: &Console) -> anyhow::Result<()> {
+        match self {
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "rarebag", &mut script);
+                console.print(String::from_utf8(script)?)
+            }
+        }
+    }
+}
+
+/// Flags that parse but do not fit together. Exits with 2, as a flag that does not parse does.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Usage(pub String);
+
+/// Runs a command line, whose first word is the program's name, and returns the exit status.
+///
+/// It is meant to be a process's last act: large tables are left for the system to reclaim.
+pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
+    let Cli { command, threads, console } = match Cli::try_parse_from(words) {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return error.exit_code() as u8;
+        }
+    };
+    console.start_logs();
+    // This thread is one of the pool's, so `--threads 1` starts no other.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0).into()).use_current_thread();
+    match pool.build_global().context("cannot start threads; lower --threads").and_then(|()| command.run(&console)) {
+        Ok(()) => 0,
+        Err(error) => {
+            console.fail(&error);
+            if error.is::<Usage>() { 2 } else { 1 }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_sound_flags_and_an_example() {
+        Cli::command().debug_assert();
+        for command in Cli::command().get_subcommands() {
+            let example = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(example.contains(&format!("rarebag {}", command.get_name())), "{}", command.get_name());
+        }
+    }
+}
