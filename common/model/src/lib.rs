@@ -1,1 +1,15 @@
 //! Fitted members, the ensemble, scoring and the model file.
+
+mod ensemble;
+mod file;
+mod member;
+mod scorer;
+mod tree_scorer;
+mod trees;
+
+pub use ensemble::{Calibration, Combine, Head, HeldOut, Model, Objective};
+pub use file::{FORMAT_VERSION, FileError, MAX_FILE_BYTES};
+pub use member::{Member, Predictor};
+pub use scorer::Scorer;
+pub use tree_scorer::TreeScorer;
+pub use trees::{Input, Trees};

@@ -1,7 +1,9 @@
 //! `exp` and `ln` that do not depend on the platform's maths library.
 
-use fearless_simd::{f32x16, i32x16, prelude::*};
+use fearless_simd::{dispatch, f32x16, i32x16, prelude::*};
 pub use libm::{exp, log as ln};
+
+use crate::simd::level;
 
 /// The probability that has these log-odds.
 #[inline]
@@ -28,6 +30,17 @@ pub fn sigmoid_lanes<S: Simd>(simd: S, log_odds: f32x16<S>) -> f32x16<S> {
     f32x16::splat(simd, 1.0) / (exp + 1.0)
 }
 
+/// Replaces log-odds with probabilities, as [`sigmoid_lanes`] gives them.
+pub fn sigmoid_all(values: &mut [f32]) {
+    let (vectors, rest) = values.as_chunks_mut::<16>();
+    let mut last = [0.0; 16];
+    last[..rest.len()].copy_from_slice(rest);
+    dispatch!(level(), simd => for lanes in vectors.iter_mut().chain([&mut last]) {
+        sigmoid_lanes(simd, f32x16::load_array_ref(simd, lanes)).store_array(lanes);
+    });
+    rest.copy_from_slice(&last[..rest.len()]);
+}
+
 /// `ln` of sixteen positive, normal values, to within 1e-5.
 #[inline(always)]
 pub fn ln_lanes<S: Simd>(values: f32x16<S>) -> f32x16<S> {
@@ -41,7 +54,6 @@ pub fn ln_lanes<S: Simd>(values: f32x16<S>) -> f32x16<S> {
 
 #[cfg(test)]
 mod tests {
-    use fearless_simd::dispatch;
     use rand::RngExt;
 
     use super::*;

@@ -1,9 +1,36 @@
 //! Histogram tree learners.
+//!
+//! A chunk is laid out once (`layout`). Each tree then draws its rows (`gradients`) and columns and packs them
+//! (`sample`), and the `grower` alternates `histogram` and `split`. All sums are integers, so a member has the same
+//! bits however its work is spread over threads and vector lanes.
 
-use rarebag_tree::{Fitted, Lesson};
+mod boosting;
+mod draft;
+mod extra;
+mod forest;
+mod gradients;
+mod grower;
+mod histogram;
+mod layout;
+mod outputs;
+mod sample;
+mod split;
+mod sums;
+#[cfg(test)]
+mod tests;
 
-/// Fits one member, and returns it with its output on each judging row.
-pub fn fit(lesson: &Lesson, _seed: u64) -> (Fitted, Vec<f32>) {
-    let base = lesson.fit.targets.iter().sum::<f32>() / lesson.fit.targets.len().max(1) as f32;
-    (Fitted { base, trees: Vec::new() }, vec![base; lesson.judge.targets.len()])
+use rarebag_tree::{Fitted, Growth, Lesson};
+
+/// Fits one member to a valid lesson, and returns it with its output on each judging row.
+pub fn fit(lesson: &Lesson, seed: u64) -> (Fitted, Vec<f32>) {
+    let (mut fitted, judged) = match lesson.settings.growth {
+        Growth::Boosting { learning_rate, patience } => boosting::fit(lesson, learning_rate, patience, seed),
+        Growth::Forest | Growth::ExtraTrees => forest::fit(lesson, seed),
+    };
+    outputs::weigh_nodes(&mut fitted.trees, &lesson.fit);
+    (fitted, judged)
+}
+
+pub(crate) fn knob(name: &str, default: f32) -> f32 {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
 }

@@ -1,0 +1,113 @@
+//! Gradient boosting, with early stopping on the judging rows.
+
+use rand::RngExt;
+use rarebag_numeric::{hash, math::logit};
+use rarebag_tree::{Fitted, Lesson, Loss, Program, Rows};
+use rayon::prelude::*;
+
+use crate::{
+    gradients::{Draw, Drawn},
+    grower::{self, Rules},
+    knob,
+    layout::Layout,
+    outputs::Slab,
+    sample::Sample,
+};
+
+/// The judging rows are scored after every so many trees.
+const TREES_PER_CHECK: usize = 8;
+/// The most log-odds that one leaf asks for. A Newton step overshoots where probabilities are tiny.
+const LARGEST_STEP: f64 = 4.0;
+
+/// The weighted mean of `value` over the targets, with `prior` rows at one half.
+pub fn mean_of(rows: &Rows, prior: f64, value: impl Fn(f64) -> f64) -> f64 {
+    let add = |(sum, total), (&target, &weight): (&f32, &f32)| {
+        (sum + value(target.into()) * f64::from(weight), total + f64::from(weight))
+    };
+    let (sum, total) = rows.targets.iter().zip(&rows.weights).fold((prior / 2.0, prior), add);
+    sum / f64::max(total, f64::MIN_POSITIVE)
+}
+
+pub fn fit(lesson: &Lesson, learning_rate: f32, patience: u32, seed: u64) -> (Fitted, Vec<f32>) {
+    let Lesson { settings, fit, judge } = lesson;
+    let mut rng = hash::rng(seed);
+    let layout = Layout::new(&fit.bins, &mut rng);
+    let (base, spread) = match settings.loss {
+        Loss::Logistic => (logit(mean_of(fit, 0.5, |target| target)), 1.0),
+        Loss::Squared => {
+            let mean = mean_of(fit, 0.0, |target| target);
+            (mean, mean_of(fit, 0.0, |target| (target - mean).abs()).max(1e-12) as f32)
+        }
+    };
+    let (mut slabs, mut judging) = (Slab::cut(fit, base as f32), Slab::cut(judge, base as f32));
+    let mut drawn = vec![Drawn::default(); slabs.len()];
+    let mut sample = Sample::default();
+    let least_certain = spread * knob("CERT", 0.02);
+    let floor = if settings.loss == Loss::Squared { spread / 4.0 } else { 0.0 };
+    let mut draw = Draw { loss: settings.loss, seed: 0, certain: spread, floor };
+    let wanted_rows = f64::from(settings.row_share) * fit.targets.len() as f64;
+    let mut rules = Rules {
+        depth: settings.depth,
+        shrinkage: settings.shrinkage,
+        least_hessian: knob("MINH", 0.01),
+        least_gain: 0.0,
+        column_share: knob("NODECOL", 1.0),
+        refine: knob("REFINE", 0.0) > 0.0,
+    };
+    let smooth = f64::from(knob("SMOOTH", 0.0));
+    let (mut trees, mut programs) = (Vec::new(), Vec::new());
+    let (mut best_loss, mut best_count, mut judged_count) = (f64::INFINITY, 0, 0);
+    while trees.len() < settings.trees as usize && trees.len() < best_count + patience as usize {
+        let latest = &programs[programs.len().saturating_sub(1)..];
+        // The first tree has no earlier draw to set the chances by, so it tries a few.
+        for _ in 0..if trees.is_empty() { 6 } else { 1 } {
+            draw.seed = rng.random();
+            slabs.par_iter_mut().zip(&mut drawn).for_each(|(slab, drawn)| {
+                slab.add(&fit.bins, latest);
+                draw.run(slab, drawn);
+            });
+            let excess = drawn.iter().map(|drawn| drawn.expected).sum::<f64>() / wanted_rows;
+            draw.certain = (draw.certain * excess.clamp(0.25, 4.0) as f32).max(least_certain);
+        }
+        sample.pick_columns(&layout, settings.column_share, &mut rng);
+        sample.pack(&layout, &drawn);
+        let draft = grower::grow(&layout, &sample, rules, rng.random());
+        rules.least_gain = next_bar(draft.gains(), grower::gain_scale(&sample), settings.leaves, rules.least_gain);
+        let newton_step = |sums, parent: f64| {
+            let (gradient, hessian) = sample.scale.real(sums);
+            let step = (gradient + smooth * parent) / (hessian + smooth + f64::from(settings.shrinkage) + 1e-9);
+            if settings.loss == Loss::Logistic { step.clamp(-LARGEST_STEP, LARGEST_STEP) } else { step }
+        };
+        let tree = draft.finish(0.0, newton_step, |step| step * f64::from(learning_rate));
+        programs.push((Program::new(&tree), tree.step));
+        trees.push(tree);
+        if trees.len() % TREES_PER_CHECK == 0 {
+            let loss = add_and_judge(&mut judging, lesson, &programs[judged_count..]);
+            judged_count = trees.len();
+            if loss < best_loss * (1.0 - f64::from(knob("TOL", 1e-4))) || judging.is_empty() {
+                (best_loss, best_count) = (loss, trees.len());
+            }
+        }
+    }
+    add_and_judge(&mut judging, lesson, &programs[judged_count..]);
+    (Fitted { base: base as f32, trees }, Slab::join(&judging, judge.targets.len()))
+}
+
+/// Adds trees to the judging rows' outputs, and returns the loss.
+pub fn add_and_judge(judging: &mut [Slab], lesson: &Lesson, trees: &[(Program, f32)]) -> f64 {
+    let judge = |slab: &mut Slab| {
+        slab.add(&lesson.judge.bins, trees);
+        slab.loss(lesson.settings.loss)
+    };
+    judging.par_iter_mut().map(judge).collect::<Vec<_>>().iter().sum()
+}
+
+/// The least gain at which the next tree should come to about `leaves` leaves, judging by the last one's gains.
+fn next_bar(mut gains: Vec<f32>, gain_scale: f32, leaves: u32, bar: f32) -> f32 {
+    let splits = leaves.max(2) as usize - 1;
+    if gains.len() <= splits {
+        return bar * (gains.len() as f32 / splits as f32).max(0.5);
+    }
+    let passing = *gains.select_nth_unstable_by(splits, |a, b| b.total_cmp(a)).1 / gain_scale;
+    bar.midpoint(passing)
+}

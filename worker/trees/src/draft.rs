@@ -1,0 +1,89 @@
+//! A tree while it grows: splits and sums, with no leaf values yet.
+
+use rarebag_tree::{Node, Tree};
+
+use crate::{split::Split, sums::Sums};
+
+struct DraftNode {
+    total: Sums,
+    split: Option<Split>,
+    /// How far on the right child lies. It is relative, so that subtrees grown apart can be joined.
+    to_right: usize,
+}
+
+/// Nodes in preorder.
+#[derive(Default)]
+pub struct Draft(Vec<DraftNode>);
+
+impl Draft {
+    pub fn leaf(&mut self, total: Sums) {
+        self.0.push(DraftNode { total, split: None, to_right: 0 });
+    }
+
+    /// Adds a split and has its two sides grown, on two threads if `parallel`.
+    pub fn branch(
+        &mut self,
+        total: Sums,
+        split: Split,
+        parallel: bool,
+        (left, right): (impl FnOnce(&mut Self) + Send, impl FnOnce(&mut Self) + Send),
+    ) {
+        let at = self.0.len();
+        self.0.push(DraftNode { total, split: Some(split), to_right: 0 });
+        if parallel {
+            let mut apart = Self::default();
+            rayon::join(|| left(self), || right(&mut apart));
+            self.0[at].to_right = self.0.len() - at;
+            self.0.append(&mut apart.0);
+        } else {
+            left(self);
+            self.0[at].to_right = self.0.len() - at;
+            right(self);
+        }
+    }
+
+    pub fn gains(&self) -> Vec<f32> {
+        self.0.iter().filter_map(|node| Some(node.split?.gain)).collect()
+    }
+
+    /// Estimates each node from its sums and its parent's estimate, and turns the leaves' estimates into outputs.
+    pub fn finish(
+        &self,
+        above_root: f64,
+        estimate: impl Fn(Sums, f64) -> f64,
+        output: impl Fn(f64) -> f64,
+    ) -> Tree<u8> {
+        let mut values = vec![above_root; self.0.len()];
+        let mut largest = 0f64;
+        for (at, node) in self.0.iter().enumerate() {
+            let value = estimate(node.total, values[at]);
+            if node.split.is_some() {
+                (values[at + 1], values[at + node.to_right]) = (value, value);
+            } else {
+                values[at] = output(value);
+                largest = largest.max(values[at].abs());
+            }
+        }
+        let step = largest / f64::from(i8::MAX);
+        let nodes = self.0.iter().zip(values).enumerate().map(|(at, (node, value))| match node.split {
+            Some(split) => {
+                Node::Split { input: split.column, threshold: split.bin, right: (at + node.to_right) as u32 }
+            }
+            None => Node::Leaf((value / step + 0.5f64.copysign(value)) as i8),
+        });
+        Tree { nodes: nodes.collect(), weights: Vec::new(), step: step as f32 }
+    }
+}
+
+/// Copies `rows` to `parted`, those that go left first, and counts those.
+#[inline(always)]
+pub fn partition(rows: &[u32], parted: &mut [u32], goes_left: impl Fn(usize) -> bool) -> usize {
+    let (mut left, mut right) = (0, parted.len().wrapping_sub(1));
+    for &row in rows {
+        // Writing to both ends spares a branch that no predictor could learn.
+        let step = usize::from(goes_left(row as usize));
+        (parted[left], parted[right]) = (row, row);
+        (left, right) = (left + step, (right + step).wrapping_sub(1));
+    }
+    left
+}
