@@ -1,5 +1,11 @@
 //! Tasks, outcomes, their codec and the transport contract.
 
+mod executor;
 mod task;
+mod threads;
+mod transport;
 
-pub use task::{Outcome, Task, Work};
+pub use executor::Executor;
+pub use task::*;
+pub use threads::Threads;
+pub use transport::{Assignment, Attempt, Ending, Event, Failure, Transport, TransportError, Wave};
