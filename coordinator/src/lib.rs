@@ -1,6 +1,32 @@
 //! Plans chunks, runs them, and combines the members into a model.
 
+mod calibrate;
+mod chunk;
+mod copies;
 mod dispatch;
+mod error;
+mod folds;
+mod goal;
+mod job;
 mod ledger;
+mod levels;
+mod members;
+mod merge;
+mod methods;
+mod numbers;
+mod pilot;
+mod pool;
+mod recipe;
+mod settings;
+mod strata;
+mod train;
 
 pub use dispatch::{Cancel, DispatchError, Dispatcher, Progress};
+pub use error::TrainError;
+pub use methods::Method;
+pub use settings::{Effort, Learner, MAX_MEMBERS, Ratio, RatioError, Settings, WeighBy};
+pub use train::{rare_class, train};
+
+pub(crate) fn knob(name: &str, default: f32) -> f32 {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+}

@@ -54,6 +54,12 @@ impl Table {
         self.width
     }
 
+    /// One value. Passes over many go through [`Self::map_batches`] or [`Self::gather`].
+    pub fn cell(&self, row: usize, feature: usize) -> f32 {
+        let batch = &self.batches[self.batches.partition_point(|batch| batch.rows().end <= row)];
+        batch.column(feature)[row - batch.first_row]
+    }
+
     /// One parallel pass. The results are in row order.
     pub fn map_batches<R: Send>(&self, work: impl Fn(&Batch) -> R + Send + Sync) -> Vec<R> {
         self.batches.par_iter().map(work).collect()

@@ -1,0 +1,52 @@
+//! What one head of a model learns.
+
+use rarebag_tree::Loss;
+
+use crate::job::Job;
+
+/// One class against the rest, or a number.
+pub struct Goal<'a> {
+    pub job: &'a Job<'a>,
+    /// The stratum whose rows are rare.
+    rare: u16,
+    /// For regression, the targets in standard units.
+    values: Option<Vec<f32>>,
+}
+
+impl<'a> Goal<'a> {
+    pub fn class(job: &'a Job<'a>, class: u16) -> Self {
+        Self { job, rare: class, values: None }
+    }
+
+    pub fn values(job: &'a Job<'a>, standardised: Vec<f32>) -> Self {
+        Self { job, rare: 1, values: Some(standardised) }
+    }
+
+    pub fn loss(&self) -> Loss {
+        if self.values.is_some() { Loss::Squared } else { Loss::Logistic }
+    }
+
+    #[inline(always)]
+    pub fn is_rare(&self, row: usize) -> bool {
+        self.job.strata.of_row[row] == self.rare
+    }
+
+    /// 1 for rare and 0 for abundant, or the number to predict.
+    #[inline(always)]
+    pub fn target(&self, row: usize) -> f32 {
+        self.values.as_ref().map_or_else(|| u8::from(self.is_rare(row)).into(), |values| values[row])
+    }
+
+    pub fn rare_rows(&self) -> usize {
+        self.job.strata.counts[usize::from(self.rare)]
+    }
+
+    pub fn abundant_rows(&self) -> usize {
+        self.job.rows() - self.rare_rows()
+    }
+
+    /// The seed of one of this head's draws.
+    pub fn seed(&self, stream: crate::job::Stream, index: usize) -> u64 {
+        rarebag_numeric::hash::keyed(self.job.seed(stream), u64::from(self.rare) << 32 | index as u64)
+    }
+}

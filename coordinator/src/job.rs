@@ -1,0 +1,94 @@
+//! What every method and head of one training run shares.
+
+use rarebag_numeric::hash::keyed;
+use rarebag_table::Dataset;
+
+use crate::{Settings, TrainError, copies, folds::Folds, strata::Strata};
+
+/// The independent streams of randomness in a job.
+#[derive(Clone, Copy)]
+pub enum Stream {
+    Folds,
+    Judging,
+    Chunks,
+    Pilot,
+    Tasks,
+}
+
+/// A table with its folds, ready for any method.
+pub struct Job<'a> {
+    pub data: &'a Dataset,
+    pub settings: &'a Settings,
+    pub strata: Strata,
+    pub folds: Folds,
+    /// A hash of each row's features.
+    pub contents: Vec<u64>,
+    copies_are_units: bool,
+    /// Users' weights, scaled so that a typical row weighs 1: the learners' penalties are in rows.
+    weights: Option<Vec<f32>>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(data: &'a Dataset, settings: &'a Settings) -> Result<Self, TrainError> {
+        let ((strata, copies_are_units), contents) = rayon::join(
+            || (Strata::new(&data.target), !copies::arise_by_chance(&data.table)),
+            || copies::contents(&data.table),
+        );
+        let unit = |row| unit_of(data, &contents, copies_are_units, row);
+        let seed = keyed(settings.seed, Stream::Folds as u64);
+        let two_classes = matches!(&data.target, rarebag_table::Target::Classes { names, .. } if names.len() == 2);
+        let folds = match &data.times {
+            Some(times) => Folds::timed(&strata, unit, times, two_classes, seed),
+            None => Folds::stratified(&strata, unit, data.groups.is_some(), seed),
+        };
+        let weights = data.weights.as_deref().map(typical_is_one);
+        let job = Self { data, settings, strata, folds, contents, copies_are_units, weights };
+        if job.folds.splits() == 0 { Err(job.cannot_hold_out()) } else { Ok(job) }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.contents.len()
+    }
+
+    pub fn seed(&self, stream: Stream) -> u64 {
+        keyed(self.settings.seed, stream as u64)
+    }
+
+    #[inline(always)]
+    pub fn weight(&self, row: usize) -> f32 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    /// Rows with one unit are not independent, and stay on one side of every split.
+    #[inline]
+    pub fn unit(&self, row: usize) -> u64 {
+        unit_of(self.data, &self.contents, self.copies_are_units, row)
+    }
+
+    /// The error for a table that leaves nothing to judge a model on.
+    pub fn cannot_hold_out(&self) -> TrainError {
+        let need = match (&self.data.times, &self.data.groups) {
+            (Some(_), None) => "--time needs rows of each class both early and late",
+            (Some(_), Some(_)) => "--time with --group needs rows of each class early and late, in different groups",
+            (None, Some(_)) => "--group needs rows of each class in two groups or more",
+            (None, None) => "each class needs two different rows or more",
+        };
+        TrainError::Data(format!("too few rows can be held out to judge a model: {need}"))
+    }
+}
+
+#[inline]
+fn unit_of(data: &Dataset, contents: &[u64], copies_are_units: bool, row: usize) -> u64 {
+    match &data.groups {
+        Some(groups) => groups[row],
+        None if copies_are_units => contents[row],
+        None => row as u64,
+    }
+}
+
+/// Divides by the mean, taken with the heaviest hundredth capped so that one huge weight does not flatten the rest.
+fn typical_is_one(weights: &[f32]) -> Vec<f32> {
+    let cap = *weights.to_vec().select_nth_unstable_by(weights.len() / 100, |a, b| b.total_cmp(a)).1;
+    let mean = weights.iter().map(|&weight| f64::from(weight.min(cap))).sum::<f64>() / weights.len() as f64;
+    weights.iter().map(|&weight| (f64::from(weight) / mean).clamp(1e-12, 1e12) as f32).collect()
+}

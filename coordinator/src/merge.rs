@@ -1,0 +1,138 @@
+//! Scores and weighs members, and calibrates their ensemble, all on rows that they were not fitted on.
+
+use rarebag_metrics::{Ranking, Sample};
+use rarebag_model::{Calibration, Combine, Head};
+use rarebag_tree::Loss;
+use rayon::prelude::*;
+
+use crate::{Learner, TrainError, WeighBy, calibrate::Regression, chunk::Chunk, goal::Goal, members::Trained};
+
+/// A calibration stays rising, even where held-out rows show no signal.
+const LEAST_SLOPE: f64 = 0.05;
+/// The pull toward a slope of 1, worth a handful of rare rows.
+const SLOPE_STRENGTH: f64 = 4.0;
+
+/// A finished head, and its calibrated scores on held-out rows.
+pub struct Fit {
+    pub head: Head,
+    pub held_out: Chunk,
+    pub scores: Vec<f64>,
+}
+
+/// How members get their weights.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Weighing<'a> {
+    /// A member's score over the sum of scores.
+    Score(WeighBy),
+    /// Equal among members of one learner, since their scores come from different folds. The learners' shares are
+    /// fitted to the held-out rows, starting from these.
+    Learners(&'a [(Learner, f64)]),
+}
+
+/// Makes a head of `members`. The user's `--weigh-by` and `--combine` replace the method's own choice.
+pub fn merge(goal: &Goal, mut members: Vec<Trained>, weighing: Weighing) -> Result<Fit, TrainError> {
+    let combine = goal.job.settings.combine.unwrap_or_default();
+    let weighing = goal.job.settings.weigh_by.map_or(weighing, Weighing::Score);
+    let measure = if let Weighing::Score(measure) = weighing { measure } else { WeighBy::AveragePrecision };
+    members.par_iter_mut().for_each(|trained| trained.member.score = score(goal, trained, measure));
+    let weights = match weighing {
+        Weighing::Score(WeighBy::Equal) => vec![1.0; members.len()],
+        Weighing::Score(_) => members.iter().map(|trained| trained.member.score).collect(),
+        Weighing::Learners(prior) => learner_weights(goal, &members, prior),
+    };
+    let (total, count) = (weights.iter().sum::<f64>(), weights.len() as f64);
+    for (trained, weight) in members.iter_mut().zip(weights) {
+        trained.member.weight = if total > 0.0 { weight / total } else { 1.0 / count };
+    }
+    let (mut held_out, mut merged) = (Chunk::default(), Vec::new());
+    for panel in panels(&members) {
+        held_out.append(&panel[0].plan.judge);
+        merged.extend(mean_output(&panel, combine, |trained| trained.member.weight + 1e-12));
+    }
+    if held_out.rows.is_empty() {
+        return Err(goal.job.cannot_hold_out());
+    }
+    let inputs = [merged];
+    let (slopes, intercept) =
+        regress(goal, &held_out, &inputs, &[1.0], f64::from(crate::knob("SLOPE", SLOPE_STRENGTH as f32)), LEAST_SLOPE);
+    let calibration = Calibration { slope: slopes[0], intercept };
+    let scores = inputs[0].iter().map(|&output| calibration.apply(output.into())).collect();
+    let members = members.into_iter().map(|trained| trained.member).collect();
+    Ok(Fit { head: Head { members, combine, calibration }, held_out, scores })
+}
+
+/// Members that share their judging rows.
+fn panels(members: &[Trained]) -> Vec<Vec<&Trained>> {
+    let mut sorted: Vec<&Trained> = members.iter().collect();
+    sorted.sort_by_key(|trained| trained.plan.split.judged);
+    sorted.chunk_by(|a, b| a.plan.split == b.plan.split).map(<[_]>::to_vec).collect()
+}
+
+fn mean_output(panel: &[&Trained], combine: Combine, weight: impl Fn(&Trained) -> f64) -> Vec<f32> {
+    let total: f64 = panel.iter().map(|trained| weight(trained)).sum();
+    let mut sums = vec![0.0; panel[0].judged.len()];
+    for trained in panel {
+        let share = weight(trained) / total;
+        sums.iter_mut().zip(&trained.judged).for_each(|(sum, &output)| *sum += share * combine.term(output.into()));
+    }
+    sums.into_iter().map(|sum| combine.finish(sum) as f32).collect()
+}
+
+fn learner_weights(goal: &Goal, members: &[Trained], prior: &[(Learner, f64)]) -> Vec<f64> {
+    let count = |learner| members.iter().filter(|trained| trained.plan.learner == learner).count();
+    let (learners, mut shares): (Vec<Learner>, Vec<f64>) = prior.iter().filter(|(l, _)| count(*l) > 0).copied().unzip();
+    let (mut rows, mut inputs) = (Chunk::default(), vec![Vec::new(); learners.len()]);
+    for panel in panels(members) {
+        let of = |learner: &Learner| panel.iter().copied().filter(|t| t.plan.learner == *learner).collect::<Vec<_>>();
+        let by_learner: Vec<_> = learners.iter().map(of).collect();
+        if learners.len() > 1 && by_learner.iter().all(|members| !members.is_empty()) {
+            rows.append(&panel[0].plan.judge);
+            for (input, members) in inputs.iter_mut().zip(&by_learner) {
+                input.extend(mean_output(members, Combine::LogOdds, |_| 1.0));
+            }
+        }
+    }
+    if !rows.rows.is_empty() {
+        shares = regress(goal, &rows, &inputs, &shares, crate::knob("STACK", 30.0).into(), 0.0).0;
+    }
+    let share_of = |learner| learners.iter().position(|&other| other == learner).map_or(0.0, |at| shares[at]);
+    members.iter().map(|trained| share_of(trained.plan.learner) / count(trained.plan.learner) as f64).collect()
+}
+
+fn regress(
+    goal: &Goal,
+    rows: &Chunk,
+    inputs: &[Vec<f32>],
+    prior: &[f64],
+    strength: f64,
+    least: f64,
+) -> (Vec<f64>, f64) {
+    let targets: Vec<f32> = rows.iter().map(|(row, _)| goal.target(row)).collect();
+    Regression { loss: goal.loss(), inputs, targets: &targets, weights: &rows.weights }.fit(prior, strength, least)
+}
+
+/// A member's score on its judging rows, at the true class rate. More is better.
+fn score(goal: &Goal, trained: &Trained, measure: WeighBy) -> f64 {
+    let rows = &trained.plan.judge;
+    if goal.loss() == Loss::Squared {
+        // Rare and ordinary rows weigh the same in total.
+        let mut sums = [(0.0, 0.0); 2];
+        for ((row, weight), &output) in rows.iter().zip(&trained.judged) {
+            let (error, (squares, total)) = (output - goal.target(row), &mut sums[usize::from(goal.is_rare(row))]);
+            (*squares, *total) = (*squares + f64::from(weight * error * error), *total + f64::from(weight));
+        }
+        let errors: Vec<f64> =
+            sums.iter().filter(|sums| sums.1 > 0.0).map(|(squares, total)| squares / total).collect();
+        return errors.len() as f64 / (errors.iter().sum::<f64>() + 1e-9);
+    }
+    let outputs: Vec<f64> = trained.judged.iter().copied().map(f64::from).collect();
+    let rare: Vec<bool> = rows.iter().map(|(row, _)| goal.is_rare(row)).collect();
+    let ranking = Ranking::new(&outputs, &rare, Sample { weights: Some(&rows.weights), units: None });
+    let calls = || ranking.confusion(f64::MIN_POSITIVE);
+    let score = match measure {
+        WeighBy::Accuracy => calls().accuracy(),
+        WeighBy::BalancedAccuracy => calls().balanced_accuracy(),
+        WeighBy::AveragePrecision | WeighBy::Equal => ranking.average_precision().map_or(0.0, |ap| ap.value),
+    };
+    if score.is_finite() { score } else { 0.0 }
+}
