@@ -17,17 +17,22 @@ pub fn logit(probability: f64) -> f64 {
     ln(probability / (1.0 - probability))
 }
 
-/// [`sigmoid`] of sixteen values, to a relative error of 1e-5. Log-odds are clamped to 30 either way.
+/// [`exp`] of sixteen values within 80 of zero, to a relative error of 1e-5.
 #[inline(always)]
-pub fn sigmoid_lanes<S: Simd>(simd: S, log_odds: f32x16<S>) -> f32x16<S> {
+pub fn exp_lanes<S: Simd>(values: f32x16<S>) -> f32x16<S> {
     // Adding 1.5 * 2^23 rounds to a whole number, which lands in the low bits.
     const ROUNDER: f32 = 12_582_912.0;
-    let power = log_odds.max(-30.0).min(30.0) * -std::f32::consts::LOG2_E;
+    let power = values * std::f32::consts::LOG2_E;
     let rounded = power + ROUNDER;
     let x = (power - (rounded - ROUNDER)) * std::f32::consts::LN_2;
     let series = ((((x * (1.0 / 120.0) + 1.0 / 24.0) * x + 1.0 / 6.0) * x + 0.5) * x + 1.0) * x + 1.0;
-    let exp: f32x16<S> = (series.bitcast::<i32x16<S>>() + (rounded.bitcast::<i32x16<S>>() << 23)).bitcast();
-    f32x16::splat(simd, 1.0) / (exp + 1.0)
+    (series.bitcast::<i32x16<S>>() + (rounded.bitcast::<i32x16<S>>() << 23)).bitcast()
+}
+
+/// [`sigmoid`] of sixteen values, to a relative error of 1e-5. Log-odds are clamped to 30 either way.
+#[inline(always)]
+pub fn sigmoid_lanes<S: Simd>(simd: S, log_odds: f32x16<S>) -> f32x16<S> {
+    f32x16::splat(simd, 1.0) / (exp_lanes(-log_odds.max(-30.0).min(30.0)) + 1.0)
 }
 
 /// Replaces log-odds with probabilities, as [`sigmoid_lanes`] gives them.

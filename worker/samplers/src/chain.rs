@@ -1,0 +1,188 @@
+//! Samplers run one after another, and the way to write them.
+
+use std::{fmt, str::FromStr};
+
+use rarebag_numeric::hash::keyed;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::{Data, Effect, Resampled, SampleError, Sampler, Strategy, job::Job};
+
+const SHORTHANDS: [(&str, &str); 2] = [("smote-enn", "smote+enn"), ("smote-tomek", "smote+tomek")];
+
+/// One sampler of a chain.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Step {
+    /// The sampler.
+    pub sampler: Sampler,
+    /// What it works on. After an oversampler, a cleaner's `Auto` means every class.
+    #[serde(default)]
+    pub strategy: Strategy,
+    /// Measure distances in the columns' own units, as imbalanced-learn does, not in standard deviations.
+    #[serde(default)]
+    pub unscaled: bool,
+}
+
+/// Samplers, each run on the result of the one before. Written as in `smote/neighbours=3/ratio=1:4+random-under`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Chain(pub Vec<Step>);
+
+impl Chain {
+    /// The samplers' names, then those of the usual chains.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        Sampler::NAMES.iter().copied().chain(SHORTHANDS.map(|(name, _)| name))
+    }
+
+    /// Whether any step can aim at a ratio.
+    pub fn takes_ratio(&self) -> bool {
+        self.0.iter().any(|step| step.sampler.effect() != Effect::Cleans)
+    }
+
+    /// Aims the last step that can at `ratio` rare rows for each abundant row, unless it has a strategy of its own.
+    #[must_use]
+    pub fn with_ratio(mut self, ratio: f64) -> Self {
+        let last = self.0.iter_mut().rfind(|step| step.sampler.effect() != Effect::Cleans);
+        if let Some(step) = last.filter(|step| step.strategy == Strategy::Auto) {
+            step.strategy = Strategy::Ratio(ratio);
+        }
+        self
+    }
+
+    /// Resamples a table.
+    ///
+    /// # Errors
+    /// The table is unusable, or a strategy does not suit it.
+    pub fn resample(&self, data: Data, seed: u64) -> Result<Resampled, SampleError> {
+        self.resample_reporting(data, seed, |_| {})
+    }
+
+    /// As [`Self::resample`], calling `starting` before each step.
+    pub fn resample_reporting(
+        &self,
+        data: Data,
+        seed: u64,
+        mut starting: impl FnMut(&Sampler),
+    ) -> Result<Resampled, SampleError> {
+        data.check()?;
+        let cells = data.cells.as_standard_layout();
+        if cells.fold(false, |found, cell| found | cell.is_infinite()) {
+            return Err(SampleError::Data("a cell is infinite; make it missing or finite".into()));
+        }
+        let data = Data { cells: cells.view(), text: data.text, classes: data.classes, weights: data.weights };
+        let mut result: Option<Resampled> = None;
+        for (index, step) in self.0.iter().enumerate() {
+            starting(&step.sampler);
+            let seed = keyed(seed, index as u64);
+            result = Some(match result {
+                None => self.run(index, data, seed)?,
+                Some(before) => {
+                    let (cells, classes) = (before.cells(&data), before.classes(&data));
+                    let weights = before.weights.as_deref();
+                    let data = Data { cells: cells.view(), text: data.text, classes: &classes, weights };
+                    data.check()?;
+                    before.then(self.run(index, data, seed)?)
+                }
+            });
+        }
+        result.ok_or_else(|| SampleError::Setting("a chain needs at least one sampler".into()))
+    }
+
+    fn run(&self, index: usize, data: Data, seed: u64) -> Result<Resampled, SampleError> {
+        let Step { sampler, unscaled, .. } = &self.0[index];
+        let job = Job::new(data, !unscaled, seed);
+        let sizes = job.counts();
+        let targets = self.strategy(index, &sizes).targets(sampler.effect(), &sizes, job.width())?;
+        Ok(job.finish(sampler.sample(&job, &targets)))
+    }
+
+    fn strategy(&self, index: usize, sizes: &[usize]) -> Strategy {
+        let (step, is_cleaner) = (&self.0[index], |step: &Step| step.sampler.effect() == Effect::Cleans);
+        let follows_growth = self.0[..index].iter().any(|step| step.sampler.effect() == Effect::Adds);
+        match (&step.strategy, self.0[index + 1..].iter().rfind(|step| !is_cleaner(step))) {
+            (Strategy::Auto, _) if is_cleaner(step) && follows_growth => Strategy::All,
+            // Going all the way would leave the later step nothing to do, so meet it half way.
+            (Strategy::Auto, Some(last)) if !is_cleaner(step) => {
+                let present = || sizes.iter().filter(|&&size| size > 0).map(|&size| size as f64);
+                let now = present().fold(f64::MAX, f64::min) / present().fold(1.0, f64::max);
+                Strategy::Ratio((now * if let Strategy::Ratio(end) = last.strategy { end } else { 1.0 }).sqrt())
+            }
+            (strategy, _) => strategy.clone(),
+        }
+    }
+}
+
+impl FromStr for Chain {
+    type Err = SampleError;
+
+    fn from_str(text: &str) -> Result<Self, SampleError> {
+        let mut steps = Vec::new();
+        for part in text.split('+') {
+            let (name, options) = part.split_at(part.find('/').unwrap_or(part.len()));
+            let names = SHORTHANDS.iter().find(|(short, _)| *short == name).map_or(name, |(_, long)| long);
+            for (index, name) in names.split('+').enumerate() {
+                // A shorthand's options go to its first sampler, but both measure distances alike.
+                let options = options.split('/').skip(1).filter(|option| index == 0 || *option == "unscaled");
+                steps.push(parse_step(name, options).map_err(SampleError::Setting)?);
+            }
+        }
+        Ok(Self(steps))
+    }
+}
+
+fn parse_step<'a>(name: &str, options: impl Iterator<Item = &'a str>) -> Result<Step, String> {
+    if !Sampler::NAMES.contains(&name) {
+        return Err(format!(
+            "no sampler is called {name:?}; choose from {}",
+            Vec::from_iter(Chain::names()).join(", ")
+        ));
+    }
+    let (mut fields, mut strategy, mut unscaled) = (Map::new(), Strategy::Auto, false);
+    for option in options {
+        match option.split_once('=').unwrap_or((option, "true")) {
+            ("unscaled", "true") => unscaled = true,
+            ("ratio", ratio) => {
+                let (rare, abundant) = ratio.split_once(':').unwrap_or((ratio, "1"));
+                let value = rare.parse::<f64>().ok().zip(abundant.parse::<f64>().ok()).map(|(a, b)| a / b);
+                let value = value.filter(|value| value.is_finite() && *value > 0.0);
+                strategy =
+                    Strategy::Ratio(value.ok_or_else(|| format!("{name}: write ratio={ratio} as in ratio=1:3"))?);
+            }
+            ("classes", classes) => {
+                strategy = serde_json::from_value(json!(classes)).map_err(|_| {
+                    format!("{name}: classes must be all, minority, majority, not-minority or not-majority")
+                })?;
+            }
+            (key, value) => {
+                fields.insert(key.into(), value.parse().unwrap_or_else(|_| json!(value)));
+            }
+        }
+    }
+    let sampler = serde_json::from_value(json!({ name: fields })).map_err(|cause| format!("{name}: {cause}"))?;
+    Ok(Step { sampler, strategy, unscaled })
+}
+
+impl fmt::Display for Chain {
+    /// Writes only the options that differ from their defaults. Counts and lists of classes have no written form.
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let written = self.0.iter().map(written_step).collect::<Vec<_>>().join("+");
+        out.pad(SHORTHANDS.iter().find(|(_, long)| *long == written).map_or(&written, |(short, _)| short))
+    }
+}
+
+fn written_step(step: &Step) -> String {
+    let name = step.sampler.name();
+    let plain = |value: &Value| value.as_f64().map_or_else(|| value.to_string().replace('"', ""), |x| x.to_string());
+    let (own, usual) = (json!(step.sampler), json!(parse_step(name, [].into_iter()).ok().map(|step| step.sampler)));
+    let changed = own[name].as_object().into_iter().flatten().filter(|(key, value)| usual[name][key] != **value);
+    let mut parts = vec![name.to_owned()];
+    parts.extend(changed.map(|(key, value)| format!("{key}={}", plain(value))));
+    match &step.strategy {
+        Strategy::Auto | Strategy::Counts(_) | Strategy::Classes(_) => {}
+        Strategy::Ratio(ratio) if ratio.recip().fract() == 0.0 => parts.push(format!("ratio=1:{}", ratio.recip())),
+        Strategy::Ratio(ratio) => parts.push(format!("ratio={ratio}")),
+        named => parts.push(format!("classes={}", plain(&json!(named)))),
+    }
+    parts.extend(step.unscaled.then(|| "unscaled".to_owned()));
+    parts.join("/")
+}
