@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Estimate, Metric, Metrics};
+use crate::{Estimate, Metric, Metrics, Sample};
 
 /// The weight of rows in each cell of the confusion matrix.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Confusion {
     /// Rare rows with an alert.
     pub caught: f64,
@@ -23,6 +23,22 @@ pub(crate) fn ratio(part: f64, whole: f64) -> f64 {
 }
 
 impl Confusion {
+    /// Each of `classes` classes against the others.
+    pub fn of_classes(decided: &[u16], labels: &[u16], classes: usize, sample: Sample) -> Vec<Self> {
+        let mut each = vec![Self::default(); classes];
+        for (row, (&decided, &label)) in decided.iter().zip(labels).enumerate() {
+            let weight = f64::from(sample.weight(row));
+            if decided == label {
+                each[usize::from(label)].caught += weight;
+            } else {
+                each[usize::from(label)].missed += weight;
+                each[usize::from(decided)].false_alarms += weight;
+            }
+        }
+        let total: f64 = each.iter().map(|class| class.caught + class.missed).sum();
+        each.into_iter().map(|class| Self { passed: (total - class.total()).max(0.0), ..class }).collect()
+    }
+
     /// The weight of all rows.
     pub fn total(&self) -> f64 {
         self.caught + self.missed + self.false_alarms + self.passed

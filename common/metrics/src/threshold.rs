@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Confusion, Curve, Estimate, Point, curve::SLACK};
+use crate::{Confusion, Curve, Estimate, Metrics, Point, curve::SLACK};
 
 /// How to choose the probability at or above which a row raises an alert.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -131,6 +131,11 @@ impl Curve {
         let [recall, precision, alerts] =
             [Confusion::recall, Confusion::precision, Confusion::alerts].map(|measure| rates.share(measure));
         Expected { recall, precision, alerts, confusion: rates.confusion }
+    }
+
+    /// The metrics that depend on the threshold.
+    pub fn decision_metrics(&self, threshold: f64) -> Metrics {
+        self.rates(&self.at(threshold)).metrics()
     }
 
     /// The point with the highest `merit`, if any has one; of equals, the one with the fewest alerts.
