@@ -120,15 +120,13 @@ impl Dispatcher {
         let before = self.done;
         let shown = Progress { done: before, total: before + count, waiting: false };
         (self.observer)(shown);
-        let books = Mutex::new(Books { ledger: Ledger::new(count, self.worker_timeout), shown });
+        let books = Mutex::new(Books { ledger: Ledger::new(before, count, self.worker_timeout), shown });
         let wave = Running { count, before, make, observer: &self.observer, cancel: &self.cancel, books };
         self.transport.run(&wave).map_err(DispatchError::Transport)?;
         match wave.ending() {
             Some(Ending::Complete) => {}
             Some(Ending::Cancelled) => return Err(DispatchError::Cancelled),
-            Some(Ending::Poisoned { task, cause }) => {
-                return Err(DispatchError::Poisoned { task: before + task, cause });
-            }
+            Some(Ending::Poisoned { task, cause }) => return Err(DispatchError::Poisoned { task, cause }),
             None => return Err(DispatchError::Transport("the transport stopped before the wave was over".into())),
         }
         let ledger = wave.books.into_inner().unwrap_or_else(PoisonError::into_inner).ledger;
@@ -159,6 +157,10 @@ impl Running<'_> {
 }
 
 impl Wave for Running<'_> {
+    fn first(&self) -> usize {
+        self.before
+    }
+
     fn count(&self) -> usize {
         self.count
     }

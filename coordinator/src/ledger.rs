@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use rarebag_protocol::{Assignment, Attempt, Ending, Event, Failure, Outcome};
 
+#[cfg(test)]
+mod tests;
+
 /// A task may panic this often.
 const MAX_PANICS: usize = 3;
 /// A task may take this many workers down with it.
@@ -22,6 +25,7 @@ const MIN_PATIENCE: Duration = Duration::from_secs(1);
 enum State {
     Live,
     Lost,
+    Released,
     Panicked,
 }
 
@@ -66,6 +70,7 @@ impl Open {
 
 /// Turns at-least-once delivery into exactly one outcome per task, in task order.
 pub(crate) struct Ledger {
+    first: usize,
     worker_timeout: Duration,
     now: Duration,
     outcomes: Vec<Option<Outcome>>,
@@ -83,9 +88,10 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    /// A ledger of `count` tasks. A worker that is silent for `worker_timeout` counts as lost.
-    pub(crate) fn new(count: usize, worker_timeout: Duration) -> Self {
+    /// A ledger of `count` tasks, which messages number from `first`. A worker silent for `worker_timeout` is lost.
+    pub(crate) fn new(first: usize, count: usize, worker_timeout: Duration) -> Self {
         Self {
+            first,
             worker_timeout,
             now: Duration::ZERO,
             outcomes: vec![None; count],
@@ -171,6 +177,7 @@ impl Ledger {
             Event::Heard(attempt) => self.hear(attempt, false),
             Event::Running(attempt) => self.hear(attempt, true),
             Event::Lost(attempt) => self.lose(attempt),
+            Event::Released(attempt) => self.release(attempt),
             Event::Failed(attempt, failure) => self.fail(attempt, &failure),
             Event::Finished(task, outcome) => _ = self.settle(task, outcome),
             Event::Reused(task, outcome) => self.reused += usize::from(self.settle(task, outcome)),
@@ -206,9 +213,17 @@ impl Ledger {
                 one.state = State::Lost;
             }
         });
-        if was_live {
-            tracing::info!(task, "a worker was lost, so its task goes to another");
+        if let Some(task) = task.filter(|_| was_live) {
+            tracing::warn!(task = self.first + task, "a worker was lost, so its task goes to another");
         }
+    }
+
+    fn release(&mut self, attempt: Attempt) {
+        self.update(attempt, |one| {
+            if one.state != State::Panicked {
+                one.state = State::Released;
+            }
+        });
     }
 
     fn fail(&mut self, attempt: Attempt, failure: &Failure) {
@@ -217,7 +232,7 @@ impl Ledger {
         match failure {
             Failure::Refused(_) => self.condemn(task, failure.to_string()),
             Failure::Panicked(_) if panics >= MAX_PANICS => self.condemn(task, format!("{failure} ({panics} tries)")),
-            Failure::Panicked(_) => tracing::info!(task, %failure, "a task failed and will be tried again"),
+            Failure::Panicked(_) => tracing::warn!(task = self.first + task, %failure, "a task will be tried again"),
         }
     }
 
@@ -238,7 +253,7 @@ impl Ledger {
     }
 
     fn condemn(&mut self, task: usize, cause: String) {
-        self.poison.get_or_insert(Ending::Poisoned { task, cause });
+        self.poison.get_or_insert(Ending::Poisoned { task: self.first + task, cause });
     }
 
     /// Keeps a task's first outcome, and says whether this was it.

@@ -1,5 +1,6 @@
 //! Tasks, outcomes, their codec and the transport contract.
 
+pub mod codec;
 mod executor;
 mod task;
 mod threads;

@@ -18,6 +18,9 @@ pub type TransportError = Box<dyn std::error::Error + Send + Sync>;
 
 /// A set of independent tasks, as a transport sees it. Tasks are numbered from zero.
 pub trait Wave: Sync {
+    /// The number of tasks in the job's earlier waves.
+    fn first(&self) -> usize;
+
     /// The number of tasks.
     fn count(&self) -> usize;
 
@@ -64,7 +67,7 @@ pub enum Ending {
     Cancelled,
     /// A task cannot be completed.
     Poisoned {
-        /// Its number.
+        /// Its number within the job.
         task: usize,
         /// What went wrong.
         cause: String,
@@ -82,8 +85,10 @@ pub enum Event {
     Heard(Attempt),
     /// The worker is computing. From here on, its death counts against the task.
     Running(Attempt),
-    /// The worker is gone, or never got the task.
+    /// The worker is gone.
     Lost(Attempt),
+    /// The worker is alive, but the task or its outcome went astray.
+    Released(Attempt),
     /// The worker could not complete the task.
     Failed(Attempt, Failure),
     /// A task's outcome, from any attempt.

@@ -1,0 +1,157 @@
+//! The coordinator's end. The `porter` stays by the broker for the whole job; the `desk` works on one wave at a time.
+
+mod desk;
+mod porter;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::{Duration, SystemTime};
+
+use rarebag_protocol::{Attempt, Ending, Transport, TransportError, Wave};
+use tokio::runtime::{Handle, Runtime};
+use tokio::task::AbortHandle;
+use tracing::Instrument;
+
+use self::desk::Desk;
+use self::porter::Porter;
+use crate::letter::Letter;
+use crate::link::Link;
+use crate::session::{Receipt, answer};
+use crate::topology::Route;
+use crate::{Broker, Error, FailedTask, JobStatus, RELEASE, WorkerStatus, hex, lock, unique};
+
+/// Tidying up is not worth a longer wait: the broker does it by itself in the end.
+const FAREWELL_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// What reaches the desk.
+enum Note {
+    Letter(Letter),
+    /// A worker answered the roll call.
+    Present(WorkerStatus),
+    /// This much time has passed in which the broker carried messages.
+    Elapsed(Duration),
+    /// There is a new session, and whatever was on its way may be lost.
+    Reconnected,
+    /// An order has left, for better or worse.
+    Sent(Attempt),
+    /// The worker's inbox no longer exists.
+    Gone(Attempt),
+}
+
+/// What the porter and the desk share.
+struct Office {
+    key: u64,
+    /// Tells this run of the job from others.
+    id: u64,
+    link: Link,
+    notes: mpsc::Sender<Note>,
+    in_wave: AtomicBool,
+    status: Mutex<JobStatus>,
+}
+
+impl Office {
+    fn note(&self, note: Note) {
+        // Once the desk is gone, nobody needs to know.
+        let _ = self.notes.send(note);
+    }
+
+    async fn write_to(&self, attempt: Attempt, letter: Letter) {
+        if self.link.send(Route::Inbox(attempt.worker), letter).await == Receipt::Returned {
+            self.note(Note::Gone(attempt));
+        }
+    }
+}
+
+/// One job on a broker. Dropping it ends the job, and deletes its outcomes there.
+///
+/// Every call blocks, so none may be made from async code.
+pub struct Job {
+    desk: Desk,
+    withdrawal: Withdrawal,
+    span: tracing::Span,
+    runtime: Runtime,
+}
+
+impl Job {
+    /// Joins a broker, and collects whatever outcomes an earlier job with the same `key` has left there.
+    ///
+    /// # Errors
+    /// The broker cannot be reached, or turns down a request.
+    pub fn start(broker: &Broker, key: u64) -> Result<Self, Error> {
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        let runtime = runtime.map_err(|error| Error::Threads(error.to_string()))?;
+        let span = tracing::info_span!("job", job = %hex(key));
+        let (notes, inbox) = mpsc::channel();
+        let status = Mutex::new(JobStatus { id: hex(key), version: RELEASE.into(), ..Default::default() });
+        let office =
+            Arc::new(Office { key, id: unique(), link: Link::new(), notes, in_wave: AtomicBool::new(false), status });
+        let porter = runtime.block_on(Porter::arrive(broker, office.clone()))?;
+        let porter = Arc::new(Mutex::new(runtime.spawn(porter.serve().instrument(span.clone())).abort_handle()));
+        span.in_scope(|| tracing::info!("running on {broker}"));
+        let withdrawal = Withdrawal { office: office.clone(), porter, runtime: runtime.handle().clone() };
+        Ok(Self { desk: Desk::new(office, inbox, broker.to_string()), withdrawal, span, runtime })
+    }
+
+    /// A way to end this job from another thread, for a process that is about to exit.
+    pub fn withdrawal(&self) -> Withdrawal {
+        self.withdrawal.clone()
+    }
+
+    /// Leaves word of a failed task for `status`.
+    fn record_failure(&self, task: usize, cause: String) {
+        let office = &self.withdrawal.office;
+        let unix_time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let failed = FailedTask { job: hex(office.key), task, cause, unix_time };
+        let Some(session) = office.link.session() else { return };
+        let record = async {
+            Route::Failures.declare(&session.channel().await?).await?;
+            Ok::<_, Error>(session.send(Route::Failures, Letter::Obituary(failed)).await)
+        };
+        let _ = self.runtime.block_on(async { tokio::time::timeout(FAREWELL_TIMEOUT, record).await });
+    }
+}
+
+impl Transport for Job {
+    fn run(&mut self, wave: &dyn Wave) -> Result<(), TransportError> {
+        let ending = self.span.in_scope(|| {
+            let _runtime = self.runtime.enter();
+            self.desk.run(wave)
+        });
+        if let Ending::Poisoned { task, cause } = ending {
+            self.record_failure(task, cause);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        self.withdrawal.withdraw();
+    }
+}
+
+/// Ends a job from any thread.
+#[derive(Clone)]
+pub struct Withdrawal {
+    office: Arc<Office>,
+    porter: Arc<Mutex<AbortHandle>>,
+    runtime: Handle,
+}
+
+impl Withdrawal {
+    /// Deletes the job's journal and closes its inbox, which voids its tickets.
+    pub fn withdraw(&self) {
+        // The lock makes a second caller wait until the first has finished, and keeps the runtime alive until then.
+        let porter = lock(&self.porter);
+        porter.abort();
+        let Some(session) = self.office.link.take() else { return };
+        let delete = async {
+            let channel = session.channel().await?;
+            answer(channel.queue_delete(Route::Job(self.office.key).key(), Default::default())).await
+        };
+        self.runtime.block_on(async {
+            let _ = tokio::time::timeout(FAREWELL_TIMEOUT, delete).await;
+            session.close().await;
+        });
+    }
+}

@@ -1,0 +1,101 @@
+//! The flags that name a broker, and a job's run on it.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::Args;
+use rarebag_amqp::{Broker, Credentials, Job, Withdrawal};
+use rarebag_coordinator::{Dispatcher, job_key};
+use rarebag_table::Dataset;
+use serde::Serialize;
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::command::Usage;
+
+const HEADING: &str = "Cluster";
+/// What a shell reports of a process that Ctrl-C ended.
+pub(crate) const INTERRUPTED: i32 = 130;
+
+/// How to reach a broker.
+#[derive(Args, Clone)]
+pub(crate) struct ConnectionArgs {
+    /// RabbitMQ, as amqp://USER:PASSWORD@HOST:PORT/VHOST or amqps://..; for several nodes, URLs with commas between
+    #[arg(long, value_name = "URL", env = "RAREBAG_BROKER", hide_env_values = true, help_heading = HEADING)]
+    broker: Option<String>,
+    /// The user, in place of the URL's
+    #[arg(long, value_name = "NAME", env = "RAREBAG_BROKER_USER", help_heading = HEADING)]
+    broker_user: Option<String>,
+    /// A file that holds the password, in place of the URL's or RAREBAG_BROKER_PASSWORD
+    #[arg(long, value_name = "FILE", env = "RAREBAG_BROKER_PASSWORD_FILE", help_heading = HEADING)]
+    broker_password_file: Option<PathBuf>,
+    /// The PEM certificate of a private CA to trust
+    #[arg(long, value_name = "FILE", env = "RAREBAG_BROKER_CA", help_heading = HEADING)]
+    broker_ca: Option<PathBuf>,
+}
+
+impl ConnectionArgs {
+    /// The broker, if one is named.
+    fn broker(&self) -> anyhow::Result<Option<Broker>> {
+        let Some(url) = self.broker.as_deref().filter(|url| !url.is_empty()) else { return Ok(None) };
+        let password = match &self.broker_password_file {
+            Some(path) => Some(read(path, "--broker-password-file")?),
+            None => std::env::var("RAREBAG_BROKER_PASSWORD").ok(),
+        };
+        let ca = self.broker_ca.as_deref().map(|path| read(path, "--broker-ca")).transpose()?;
+        let broker = Broker::new(url, Credentials { user: self.broker_user.clone(), password, ca });
+        Ok(Some(broker.map_err(|error| Usage(format!("--broker: {error}")))?))
+    }
+
+    /// The broker, for a command that cannot do without.
+    pub fn required(&self) -> anyhow::Result<Broker> {
+        Ok(self.broker()?.ok_or_else(|| Usage("name the broker with --broker URL, or in RAREBAG_BROKER".into()))?)
+    }
+}
+
+/// A file's text, without the byte-order mark and the line end that editors add.
+fn read(path: &Path, flag: &str) -> anyhow::Result<String> {
+    let text = std::fs::read_to_string(path).with_context(|| format!("{flag}: cannot read {}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
+}
+
+/// Where a job's tasks run.
+#[derive(Args, Clone)]
+pub(crate) struct BrokerArgs {
+    #[command(flatten)]
+    connection: ConnectionArgs,
+    /// Give a task to another worker once its own has been silent for this long
+    #[arg(long, value_name = "SECONDS", default_value = "15", help_heading = HEADING)]
+    #[arg(value_parser = clap::value_parser!(u16).range(3..))]
+    worker_timeout: u16,
+}
+
+impl BrokerArgs {
+    /// Runs tasks on the broker's workers, or else on this process's threads. `settings` is all that decides the model
+    /// besides the data: a killed job is resumed by one with the same of both.
+    pub fn dispatcher(&self, dataset: &Dataset, settings: &impl Serialize) -> anyhow::Result<Dispatcher> {
+        let Some(broker) = self.connection.broker()? else { return Ok(Dispatcher::local()) };
+        let job = Job::start(&broker, job_key(dataset, settings))?;
+        withdraw_on_interrupt(job.withdrawal())?;
+        Ok(Dispatcher::new(Box::new(job)).with_worker_timeout(Duration::from_secs(self.worker_timeout.into())))
+    }
+}
+
+/// Ctrl-C gives the job up. Any other end leaves it to be resumed.
+fn withdraw_on_interrupt(withdrawal: Withdrawal) -> anyhow::Result<()> {
+    let runtime = runtime()?;
+    let mut interrupts = runtime.block_on(async { signal(SignalKind::interrupt()) })?;
+    std::thread::spawn(move || {
+        runtime.block_on(interrupts.recv());
+        tracing::warn!("interrupted: cancelling the job");
+        withdrawal.withdraw();
+        std::process::exit(INTERRUPTED);
+    });
+    Ok(())
+}
+
+/// A runtime for talking, which computes nothing.
+pub(crate) fn runtime() -> anyhow::Result<Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start the network runtime")
+}
