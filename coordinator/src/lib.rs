@@ -8,6 +8,7 @@ mod error;
 mod folds;
 mod goal;
 mod job;
+mod job_key;
 mod ledger;
 mod levels;
 mod members;
@@ -23,6 +24,7 @@ mod train;
 
 pub use dispatch::{Cancel, DispatchError, Dispatcher, Progress};
 pub use error::TrainError;
+pub use job_key::job_key;
 pub use methods::Method;
 pub use settings::{Effort, Learner, MAX_MEMBERS, Ratio, RatioError, Settings, WeighBy};
 pub use train::{rare_class, train};

@@ -1,5 +1,6 @@
 //! What the end-to-end tests share: the command, a scratch folder, and seeded tables.
 
+pub mod cluster;
 mod command;
 mod table;
 

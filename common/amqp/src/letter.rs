@@ -70,7 +70,9 @@ pub(crate) struct Answer {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Roll {
     /// Asks everyone to answer to an inbox.
-    Call { inbox: u64 },
+    Call {
+        inbox: u64,
+    },
     Worker(WorkerStatus),
     Job(JobStatus),
 }

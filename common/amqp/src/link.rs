@@ -79,7 +79,16 @@ impl Mailbox {
         let (session, inbox) = Session::open(broker, id, &routes).await?;
         let session = Arc::new(session);
         link.0.send_replace(Some(session.clone()));
-        Ok(Self { broker: broker.clone(), id, routes, link, session, inbox, next_check: Instant::now(), blocked: false })
+        Ok(Self {
+            broker: broker.clone(),
+            id,
+            routes,
+            link,
+            session,
+            inbox,
+            next_check: Instant::now(),
+            blocked: false,
+        })
     }
 
     pub(crate) fn session(&self) -> &Session {

@@ -55,7 +55,12 @@ impl Sorter {
         let mail = if message.properties.content_type().as_ref().is_some_and(|kind| kind.as_str() == JSON) {
             serde_json::from_slice(&data).ok().map(Mail::Roll)
         } else {
-            self.0.add(data, Instant::now()).transpose()?.ok().and_then(|all| codec::decode(&all).ok()).map(Mail::Letter)
+            self.0
+                .add(data, Instant::now())
+                .transpose()?
+                .ok()
+                .and_then(|all| codec::decode(&all).ok())
+                .map(Mail::Letter)
         };
         if mail.is_none() {
             tracing::warn!("dropped a damaged message");
@@ -106,7 +111,8 @@ impl Session {
     async fn open_node(broker: &Broker, node: usize, id: u64, routes: &[Route]) -> Result<(Self, Inbox), Error> {
         let connect = |role| broker.connect(node, format!("rarebag {} {role}", hex(id)));
         let (consuming, publishing) = tokio::try_join!(connect("in"), connect("out"))?;
-        let (channel, outbox) = tokio::try_join!(answer(consuming.create_channel()), answer(publishing.create_channel()))?;
+        let (channel, outbox) =
+            tokio::try_join!(answer(consuming.create_channel()), answer(publishing.create_channel()))?;
         answer(outbox.confirm_select(Default::default())).await?;
         let durable = ExchangeDeclareOptions { durable: true, ..Default::default() };
         answer(channel.exchange_declare(EXCHANGE.into(), ExchangeKind::Direct, durable, FieldTable::default())).await?;
@@ -136,7 +142,12 @@ impl Session {
         self.publish(route, std::iter::once(json), BasicProperties::default().with_content_type(JSON.into())).await
     }
 
-    async fn publish(&self, route: Route, parts: impl Iterator<Item = Vec<u8>>, properties: BasicProperties) -> Receipt {
+    async fn publish(
+        &self,
+        route: Route,
+        parts: impl Iterator<Item = Vec<u8>>,
+        properties: BasicProperties,
+    ) -> Receipt {
         let sending = parts.map(|part| self.publish_part(route, part, properties.clone()));
         let mut receipts = stream::iter(sending).buffer_unordered(WINDOW);
         while let Some(receipt) = receipts.next().await {

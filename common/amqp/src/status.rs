@@ -126,6 +126,14 @@ impl Status {
         workers.sort_by(|one, other| (&one.name, &one.id).cmp(&(&other.name, &other.id)));
         jobs.sort_by(|one, other| one.id.cmp(&other.id));
         let queue_depth = jobs.iter().map(|job| job.queued).sum();
-        Ok(Self { version: RELEASE, workers, jobs, queue_depth, tickets: tickets.message_count(), failed_tasks, blocked })
+        Ok(Self {
+            version: RELEASE,
+            workers,
+            jobs,
+            queue_depth,
+            tickets: tickets.message_count(),
+            failed_tasks,
+            blocked,
+        })
     }
 }

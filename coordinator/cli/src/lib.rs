@@ -1,3 +1,4 @@
 //! Find the rare rows in a table.
 
+mod broker;
 pub mod command;

@@ -2,6 +2,8 @@
 
 #[allow(dead_code, reason = "the commands that use all of it follow")]
 pub(crate) mod console;
+mod status;
+mod worker;
 
 use std::ffi::OsString;
 
@@ -29,6 +31,10 @@ const EXAMPLE: &str = "Example:
 
 #[derive(Subcommand)]
 enum Command {
+    /// Take tasks from a broker until stopped
+    Worker(worker::Args),
+    /// Show a broker's workers, jobs, queue depth and failed tasks
+    Status(status::Args),
     /// Print a script that completes commands and flags in your shell
     #[command(after_help = "Example:\n  source <(rarebag completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -37,6 +43,8 @@ enum Command {
 impl Command {
     fn run(self, console: &Console) -> anyhow::Result<()> {
         match self {
+            Self::Worker(args) => args.run(console),
+            Self::Status(args) => args.run(console),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "rarebag", &mut script);

@@ -36,7 +36,7 @@ pub(crate) struct Args {
 impl Args {
     pub(super) fn run(self, console: &Console) -> anyhow::Result<()> {
         let broker = self.connection.required()?;
-        let name = self.name.unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into_owned());
+        let name = self.name.unwrap_or_else(|| hostname::get().unwrap_or_default().to_string_lossy().into_owned());
         let threads = rayon::current_num_threads();
         let slots = self.slots.map_or(threads, NonZeroUsize::get);
         let worker = Arc::new(Worker::new(name, threads, slots, Executor::new(rarebag_worker::execute))?);
@@ -45,8 +45,9 @@ impl Args {
             let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
             tokio::spawn(drain_on_signal(worker.clone(), signals));
             if let Some(address) = self.listen {
-                let listener =
-                    TcpListener::bind(address).await.with_context(|| format!("--listen: cannot listen on {address}"))?;
+                let listener = TcpListener::bind(address)
+                    .await
+                    .with_context(|| format!("--listen: cannot listen on {address}"))?;
                 tracing::info!("health and metrics at http://{}", listener.local_addr()?);
                 tokio::spawn(axum::serve(listener, endpoints(worker.clone())).into_future());
             }

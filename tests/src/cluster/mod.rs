@@ -1,0 +1,11 @@
+//! What tests of a cluster share: private brokers, background processes, a faulty network, and stand-in work.
+
+mod process;
+mod proxy;
+mod rabbit;
+mod work;
+
+pub use process::{Process, eventually};
+pub use proxy::Proxy;
+pub use rabbit::{PASSWORD, Rabbit, Vhost, free_port};
+pub use work::{FATAL_SEED, ThreadWorker, broker, dispatcher, echo, echoes, task};
