@@ -21,6 +21,12 @@ pub enum TrainError {
     Dispatch(#[from] DispatchError),
 }
 
+impl From<rarebag_samplers::SampleError> for TrainError {
+    fn from(error: rarebag_samplers::SampleError) -> Self {
+        Self::Data(error.to_string())
+    }
+}
+
 impl TrainError {
     /// Refuses `flag` if it was `given`, so that none is silently ignored.
     pub(crate) fn refuse(given: bool, flag: &'static str, reason: &str) -> Result<(), Self> {

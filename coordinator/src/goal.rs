@@ -38,7 +38,7 @@ impl<'a> Goal<'a> {
     }
 
     pub fn rare_rows(&self) -> usize {
-        self.job.strata.counts[usize::from(self.rare)]
+        self.job.strata.counts.get(usize::from(self.rare)).copied().unwrap_or(0)
     }
 
     pub fn abundant_rows(&self) -> usize {

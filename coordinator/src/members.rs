@@ -7,7 +7,9 @@ use rarebag_protocol::{Outcome, Task, Work};
 use rarebag_tree::{Growth, TreeSettings};
 use rayon::prelude::*;
 
-use crate::{Dispatcher, Learner, Ratio, TrainError, chunk::Chunk, folds::Split, goal::Goal, job::Stream, pool::Pool};
+use crate::{
+    Dispatcher, Learner, Ratio, TrainError, chunk::Chunk, folds::Split, goal::Goal, job::Stream, machines, pool::Pool,
+};
 
 /// So many members' chunks are kept from their first draw. The rest are drawn again, so memory stays bounded.
 const KEPT_CHUNKS: usize = 16;
@@ -24,6 +26,21 @@ pub struct Plan {
     pub judge: Arc<Chunk>,
 }
 
+impl Plan {
+    /// The member that this plan gave, on a chunk of so many rare and abundant rows.
+    pub fn member(&self, (rare_rows, abundant_rows): (usize, usize), predictor: Predictor) -> Member {
+        Member {
+            learner: self.learner.to_string(),
+            ratio: self.ratio.unwrap_or(Ratio::of_counts(rare_rows, abundant_rows)).to_string(),
+            rare_rows: rare_rows as u64,
+            abundant_rows: abundant_rows as u64,
+            score: 0.0,
+            weight: 0.0,
+            predictor,
+        }
+    }
+}
+
 /// A fitted member, not yet scored or weighed.
 pub struct Trained {
     pub member: Member,
@@ -35,13 +52,16 @@ pub struct Trained {
 /// Gives a member's chunk from its number and the folds that it may be fitted on. It must be pure.
 pub type ChunkOf<'a> = &'a (dyn Fn(usize, u16) -> Chunk + Sync);
 
-/// Fits one wave of members.
+/// Fits one wave of members, which are all trees or all machines.
 pub fn fit(
     goal: &Goal,
     plans: Vec<Plan>,
     chunk_of: ChunkOf,
     dispatcher: &mut Dispatcher,
 ) -> Result<Vec<Trained>, TrainError> {
+    if plans.iter().any(|plan| machines::kind(goal.job.settings, plan.learner).is_some()) {
+        return machines::fit(goal, plans, chunk_of, dispatcher);
+    }
     let draw = |index: usize| chunk_of(index, plans[index].split.fit);
     let wanted = Mutex::new(vec![false; goal.job.rows()]);
     let survey = |index: usize| {
@@ -72,18 +92,10 @@ pub fn fit(
     })?;
     tracing::debug!(members = plans.len(), "fitted the members");
     let trained = outcomes.into_par_iter().zip(legends).enumerate().map(|(index, (outcome, legend))| {
-        let (plan, (rare_rows, abundant_rows)) = (plans[index].clone(), counts[index]);
+        let plan = plans[index].clone();
         let legend = legend.into_inner().unwrap_or_else(|| lesson(index).1);
-        let Outcome::Trees { fitted, judged } = outcome;
-        let member = Member {
-            learner: plan.learner.to_string(),
-            ratio: plan.ratio.unwrap_or(Ratio::of_counts(rare_rows, abundant_rows)).to_string(),
-            rare_rows: rare_rows as u64,
-            abundant_rows: abundant_rows as u64,
-            score: 0.0,
-            weight: 0.0,
-            predictor: Predictor::Trees(legend.translate(&fitted)?),
-        };
+        let Outcome::Trees { fitted, judged } = outcome else { return None };
+        let member = plan.member(counts[index], Predictor::Trees(legend.translate(&fitted)?));
         Some(Trained { member, judged: pool.spread(&plan.judge, &judged), plan })
     });
     trained.collect::<Option<_>>().ok_or_else(|| TrainError::Data("a worker's outcome does not fit its task".into()))

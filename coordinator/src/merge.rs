@@ -27,17 +27,20 @@ pub enum Weighing<'a> {
     /// Equal among members of one learner, since their scores come from different folds. The learners' shares are
     /// fitted to the held-out rows, starting from these.
     Learners(&'a [(Learner, f64)]),
+    /// In proportion to the weights that the members already have.
+    Given,
 }
 
 /// Makes a head of `members`. The user's `--weigh-by` and `--combine` replace the method's own choice.
 pub fn merge(goal: &Goal, mut members: Vec<Trained>, weighing: Weighing) -> Result<Fit, TrainError> {
-    let combine = goal.job.settings.combine.unwrap_or_default();
+    let combine = goal.job.settings.combine.unwrap_or(goal.job.settings.method.combine());
     let weighing = goal.job.settings.weigh_by.map_or(weighing, Weighing::Score);
     let measure = if let Weighing::Score(measure) = weighing { measure } else { WeighBy::AveragePrecision };
     members.par_iter_mut().for_each(|trained| trained.member.score = score(goal, trained, measure));
     let weights = match weighing {
         Weighing::Score(WeighBy::Equal) => vec![1.0; members.len()],
         Weighing::Score(_) => members.iter().map(|trained| trained.member.score).collect(),
+        Weighing::Given => members.iter().map(|trained| trained.member.weight).collect(),
         Weighing::Learners(prior) => learner_weights(goal, &members, prior),
     };
     let (total, count) = (weights.iter().sum::<f64>(), weights.len() as f64);

@@ -97,7 +97,7 @@ pub fn trees(goal: &Goal, learner: Learner, rows: f64) -> TreeSettings {
         Learner::Tree => {
             TreeSettings { trees: 1, depth: 12, column_share: 1.0, row_share: 1.0, shrinkage: 8.0, ..forest }
         }
-        Learner::Forest => forest,
+        Learner::Forest | Learner::Logistic | Learner::Svm | Learner::LinearSvm => forest,
         Learner::ExtraTrees => TreeSettings { growth: Growth::ExtraTrees, row_share: knob("EROWS", 1.0), ..forest },
     }
 }

@@ -7,7 +7,7 @@ use rarebag_model::Combine;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use crate::Method;
+use crate::{MachineOptions, Method};
 
 /// The most members that one job may ask for.
 pub const MAX_MEMBERS: usize = 10_000;
@@ -26,6 +26,8 @@ pub struct Settings {
     pub members: Option<usize>,
     /// What fits each member.
     pub learner: Option<Learner>,
+    /// The options of the learners that are not trees.
+    pub machine: MachineOptions,
     /// The held-out score that is normalised into weights.
     pub weigh_by: Option<WeighBy>,
     /// How weighted members are merged.
@@ -65,6 +67,12 @@ pub enum Learner {
     Forest,
     /// Extremely randomised trees.
     ExtraTrees,
+    /// Logistic regression.
+    Logistic,
+    /// A support vector machine with the RBF kernel.
+    Svm,
+    /// A linear support vector machine.
+    LinearSvm,
 }
 
 /// The held-out score that is normalised into members' weights.

@@ -5,9 +5,12 @@ use rarebag_model::{Calibration, Combine, Head, HeldOut, Model, Objective};
 use rarebag_numeric::math::sigmoid;
 use rarebag_table::{Dataset, Target};
 
-use crate::{Dispatcher, MAX_MEMBERS, Settings, TrainError, WeighBy, chunk::Chunk, goal::Goal, job::Job, merge::Fit};
+use crate::{
+    Dispatcher, MAX_MEMBERS, Method, Settings, TrainError, WeighBy, chunk::Chunk, goal::Goal, job::Job, merge::Fit,
+    methods::one_class,
+};
 
-type Parts = (Objective, Vec<Head>, HeldOut);
+pub type Parts = (Objective, Vec<Head>, HeldOut);
 
 /// Trains a model. It depends on `data` and `settings` alone, wherever `dispatcher` runs the tasks.
 ///
@@ -18,6 +21,7 @@ pub fn train(data: &Dataset, settings: &Settings, dispatcher: &mut Dispatcher) -
     let job = Job::new(data, settings)?;
     tracing::debug!(rows = job.rows(), "made the folds");
     let (objective, heads, held_out) = match &data.target {
+        Target::Classes { names, .. } if names.len() == 1 => one_class::without_rare_rows(&job, dispatcher)?,
         Target::Classes { names, .. } if names.len() == 2 => two_classes(&job, names, dispatcher)?,
         Target::Classes { names, codes } => several_classes(&job, names.len(), codes, dispatcher)?,
         Target::Values(values) => regression(&job, values, dispatcher)?,
@@ -34,7 +38,10 @@ fn check(data: &Dataset, settings: &Settings) -> Result<(), TrainError> {
     let ratios = settings.ratios.as_ref().map_or(1, Vec::len);
     refuse(!(1..=MAX_MEMBERS).contains(&ratios), "--ratios", &format!("takes from 1 to {MAX_MEMBERS} ratios"))?;
     let classes = if let Target::Classes { names, .. } = &data.target { Some(names.len()) } else { None };
-    if classes != Some(2) {
+    let no_rare_rows = classes == Some(1) && settings.method == Method::OneClass;
+    settings.method.check(settings, classes.is_none())?;
+    settings.machine.check(settings, classes.is_none())?;
+    if classes != Some(2) && !no_rare_rows {
         refuse(settings.rare.is_some(), "--rare", "applies only to a label with two classes")?;
         refuse(settings.threshold != Threshold::default(), "--threshold", "applies only to a label with two classes")?;
     }
@@ -48,7 +55,9 @@ fn check(data: &Dataset, settings: &Settings) -> Result<(), TrainError> {
     let problem = match (data.table.rows(), classes) {
         (..2, _) => "a model needs two labelled rows or more",
         (rows, _) if rows > u32::MAX as usize / 2 => "a table can have at most 2,147,483,647 rows",
-        (_, Some(..2)) => "the label has only one class, and a model needs two or more",
+        (_, Some(..2)) if !no_rare_rows => {
+            "the label has only one class; only `--method one-class` can learn from that"
+        }
         _ => return Ok(()),
     };
     Err(TrainError::Data(problem.into()))

@@ -13,5 +13,10 @@ pub fn execute(task: &Task) -> Result<Outcome, String> {
             let (fitted, judged) = rarebag_trees::fit(lesson, task.seed);
             Ok(Outcome::Trees { fitted, judged })
         }
+        Work::Machine(lesson) if !lesson.is_valid() => Err("the task's rows, weights or settings are unusable".into()),
+        Work::Machine(lesson) => {
+            let machine = rarebag_kernel::fit(lesson);
+            Ok(Outcome::Machine { judged: machine.score(lesson.judge.view()), machine })
+        }
     }
 }

@@ -15,6 +15,7 @@ const MOST_DEVIATIONS: f32 = 1e6;
 
 /// One number that a machine sees.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Input {
     /// `(cell - centre) * scale`, or zero for a missing cell.
     Scaled {

@@ -12,7 +12,7 @@ pub enum MachineKind {
     LinearSvm,
     /// An SVM with the hinge loss and the RBF kernel.
     RbfSvm,
-    /// A one-class SVM with the RBF kernel. It ignores the targets, and scores rows outside its boundary above zero.
+    /// A one-class SVM with the RBF kernel. It ignores the targets. Scores rise from 0 on its boundary to 1 far outside.
     OneClass {
         /// The share of the weight that may lie outside.
         nu: f32,
@@ -57,6 +57,8 @@ pub struct MachineLesson {
     pub text: Vec<bool>,
     /// The chunk.
     pub fit: Examples,
+    /// Rows that the machine is not fitted on, with the same columns.
+    pub judge: Array2<f32>,
 }
 
 impl MachineLesson {
@@ -66,7 +68,7 @@ impl MachineLesson {
         let MachineSettings { kind, cost, gamma } = self.settings;
         !cells.is_empty()
             && cells.dim() == (rare.len(), self.text.len())
-            && weights.len() == rare.len()
+            && (weights.len(), self.judge.ncols()) == (rare.len(), self.text.len())
             && weights.iter().copied().chain([cost]).chain(gamma).all(positive)
             && !cells.iter().any(|cell| cell.is_infinite())
             && !matches!(kind, MachineKind::OneClass { nu } if !(nu > 0.0 && nu <= 1.0))

@@ -1,7 +1,7 @@
 //! A fitted machine.
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
-use ndarray::ArrayView2;
+use ndarray::{ArrayView2, Axis};
 use rarebag_numeric::simd;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,7 @@ use crate::{Encoder, LANES, Lanes, dot_lanes, rbf_lanes};
 
 /// What is computed from the encoded row `x`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Function {
     /// `weights . x`
     Linear {
@@ -41,31 +42,30 @@ pub struct Machine {
 impl Machine {
     /// Scores every row of a matrix, on the current thread pool.
     pub fn score(&self, cells: ArrayView2<f32>) -> Vec<f32> {
-        self.score_with(cells.nrows(), |row, column| cells[[row, column]])
+        let blocks: Vec<_> = cells.axis_chunks_iter(Axis(0), 64 * LANES).collect();
+        let score = |block: ArrayView2<f32>| self.score_with(block.nrows(), |row, column| block[[row, column]]);
+        blocks.into_par_iter().flat_map_iter(score).collect()
     }
 
-    /// Scores `rows` rows, reading `cell(row, column)`. A row's score does not depend on the others.
-    pub fn score_with(&self, rows: usize, cell: impl Fn(usize, usize) -> f32 + Sync) -> Vec<f32> {
-        let mut scores = vec![[0.0; LANES]; rows.div_ceil(LANES)];
-        let blank = || vec![[0.0; LANES]; self.encoder.inputs.len()];
-        scores.par_iter_mut().enumerate().with_min_len(8).for_each_init(blank, |tile, (index, scores)| {
-            self.encoder.fill(tile, index * LANES..rows, &cell);
-            *scores = self.score_tile(tile);
-        });
-        let mut scores = scores.into_flattened();
-        scores.truncate(rows);
-        scores
+    /// Scores `rows` rows on this thread, reading `cell(row, column)`. A row's score does not depend on the others.
+    pub fn score_with(&self, rows: usize, cell: impl Fn(usize, usize) -> f32) -> Vec<f32> {
+        let mut tile = vec![[0.0; LANES]; self.encoder.inputs.len()];
+        let score = |first: usize| {
+            self.encoder.fill(&mut tile, first..rows, &cell);
+            self.score_tile(&tile)
+        };
+        (0..rows).step_by(LANES).flat_map(score).take(rows).collect()
     }
 
     fn score_tile(&self, tile: &[Lanes]) -> Lanes {
         dispatch!(simd::level(), simd => (self.function.lanes(simd, tile) + self.bias).to_array())
     }
 
-    /// Multiplies every score by `slope`, then adds `shift`.
-    pub fn rescale(&mut self, slope: f32, shift: f32) {
+    /// Multiplies every score by `slope`.
+    pub fn rescale(&mut self, slope: f32) {
         let (Function::Linear { weights: factors } | Function::Rbf { coefficients: factors, .. }) = &mut self.function;
         factors.iter_mut().for_each(|factor| *factor *= slope);
-        self.bias = self.bias * slope + shift;
+        self.bias *= slope;
     }
 
     /// Whether it can score a table of this many columns. Check any machine that comes from outside.

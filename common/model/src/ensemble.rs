@@ -42,6 +42,11 @@ pub enum Objective {
         /// Targets outside these are rare.
         fences: Fences,
     },
+    /// A score of how unlike the training rows a row is, from a table that had no rare rows. It is no probability.
+    Anomaly {
+        /// A row is called an anomaly when its score reaches this.
+        threshold: f64,
+    },
 }
 
 impl Objective {
@@ -51,7 +56,7 @@ impl Objective {
         match self {
             Self::TwoClasses { .. } => scores[0] = sigmoid(scores[0]),
             Self::Classes => normalise_classes(scores),
-            Self::Regression { .. } => {}
+            Self::Regression { .. } | Self::Anomaly { .. } => {}
         }
     }
 }
@@ -170,7 +175,7 @@ impl Model {
         let heads_fit = match &self.objective {
             Objective::TwoClasses { rare, curve, .. } => self.heads.len() == 1 && *rare < 2 && curve.is_valid(),
             Objective::Classes => self.heads.len() > 2,
-            Objective::Regression { .. } => self.heads.len() == 1,
+            Objective::Regression { .. } | Objective::Anomaly { .. } => self.heads.len() == 1,
         };
         heads_fit && self.members().all(|member| member.weight >= 0.0 && member.predictor.fits(&self.schema))
     }

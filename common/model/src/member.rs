@@ -1,5 +1,6 @@
 //! One fitted member of an ensemble.
 
+use rarebag_machine::Machine;
 use rarebag_table::Schema;
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +31,8 @@ pub struct Member {
 pub enum Predictor {
     /// A sum of leaves.
     Trees(Trees),
+    /// A linear or kernel machine.
+    Machine(Machine),
 }
 
 impl Predictor {
@@ -37,6 +40,7 @@ impl Predictor {
     pub fn features(&self) -> Vec<usize> {
         match self {
             Self::Trees(trees) => trees.inputs.iter().map(Input::feature).collect(),
+            Self::Machine(machine) => machine.encoder.inputs.iter().map(|input| input.column()).collect(),
         }
     }
 
@@ -44,18 +48,21 @@ impl Predictor {
     pub fn as_trees(&self) -> Option<&Trees> {
         match self {
             Self::Trees(trees) => Some(trees),
+            Self::Machine(_) => None,
         }
     }
 
     pub(crate) fn as_trees_mut(&mut self) -> Option<&mut Trees> {
         match self {
             Self::Trees(trees) => Some(trees),
+            Self::Machine(_) => None,
         }
     }
 
     pub(crate) fn fits(&self, schema: &Schema) -> bool {
         match self {
             Self::Trees(trees) => trees.fits(schema),
+            Self::Machine(machine) => machine.is_valid(schema.features.len()),
         }
     }
 }

@@ -54,6 +54,10 @@ impl<M: std::borrow::Borrow<Model> + Sync> Scorer<M> {
                             self.trees.score(tree_member, &mut block, outputs);
                             tree_member += 1;
                         }
+                        Predictor::Machine(machine) => {
+                            let scores = machine.score_with(count, |row, feature| cells(feature)[row]);
+                            outputs.iter_mut().zip(scores).for_each(|(output, score)| *output = score.into());
+                        }
                     }
                     for (sum, &output) in sums.iter_mut().zip(&*outputs) {
                         *sum += member.weight * head.combine.term(output);

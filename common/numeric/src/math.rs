@@ -1,7 +1,7 @@
 //! `exp` and `ln` that do not depend on the platform's maths library.
 
 use fearless_simd::{dispatch, f32x16, i32x16, prelude::*};
-pub use libm::{exp, log as ln};
+pub use libm::{exp, log as ln, tan};
 
 use crate::simd::level;
 

@@ -1,5 +1,6 @@
 //! What a coordinator asks of a worker, and the answer.
 
+use rarebag_machine::{Machine, MachineLesson};
 use rarebag_tree::{Fitted, Lesson};
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,8 @@ pub struct Task {
 pub enum Work {
     /// Fit one member of trees, and score its judging rows.
     Trees(Lesson),
+    /// Fit one linear or kernel member, and score its judging rows.
+    Machine(MachineLesson),
 }
 
 /// A worker's answer.
@@ -26,6 +29,13 @@ pub enum Outcome {
     Trees {
         /// The member.
         fitted: Fitted,
+        /// Its output on each judging row.
+        judged: Vec<f32>,
+    },
+    /// The answer to [`Work::Machine`].
+    Machine {
+        /// The member.
+        machine: Machine,
         /// Its output on each judging row.
         judged: Vec<f32>,
     },

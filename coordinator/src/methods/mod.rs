@@ -1,17 +1,30 @@
 //! The methods. Each plans waves of members and merges them into one head.
 
+mod balance_cascade;
+mod balanced_bagging;
+mod cost_sensitive;
 mod focused;
+pub mod one_class;
 mod plain;
 mod ratio_bagging;
+mod resampled;
+mod rusboost;
+mod self_paced;
+mod smote_bagging;
+mod stages;
 
+use std::{fmt, str::FromStr};
+
+use rarebag_model::Combine;
+use rarebag_samplers::Chain;
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, VariantNames};
+use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
-use crate::{Dispatcher, TrainError, goal::Goal, merge::Fit};
+use crate::{Dispatcher, Settings, TrainError, goal::Goal, merge::Fit};
 
 /// How chunks are made and members combined.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, EnumIter, IntoStaticStr)]
+#[serde(try_from = "String", into = "String")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Method {
     /// Weighted chunks that favour the abundant rows that look rare.
@@ -21,14 +34,130 @@ pub enum Method {
     RatioBagging,
     /// One learner on all rows.
     Plain,
+    /// One learner on all rows, with the classes weighing the same.
+    CostSensitive,
+    /// One-class SVMs around the abundant rows.
+    OneClass,
+    /// Boosted members on balanced chunks.
+    EasyEnsemble,
+    /// A random forest whose every tree has a balanced chunk.
+    BalancedForest,
+    /// Whole trees on balanced chunks.
+    UnderBagging,
+    /// Whole trees on all rows, balanced by varied mixes of SMOTE and repetition.
+    SmoteBagging,
+    /// AdaBoost, with a balanced chunk in each round.
+    Rusboost,
+    /// Balanced chunks from ever fewer and harder abundant rows.
+    BalanceCascade,
+    /// Balanced chunks that move from easy abundant rows to all levels of hardness.
+    SelfPaced,
+    /// One learner on resampled rows.
+    #[strum(disabled)]
+    Resample(Chain),
 }
 
 impl Method {
-    pub(crate) fn fit(self, goal: &Goal, dispatcher: &mut Dispatcher) -> Result<Fit, TrainError> {
+    /// The names of the methods, then those of the samplers.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        Self::iter().map(<&str>::from).chain(Chain::names())
+    }
+
+    pub(crate) fn fit(&self, goal: &Goal, dispatcher: &mut Dispatcher) -> Result<Fit, TrainError> {
         match self {
             Self::Focused => focused::fit(goal, dispatcher),
             Self::RatioBagging => ratio_bagging::fit(goal, dispatcher),
             Self::Plain => plain::fit(goal, dispatcher),
+            Self::CostSensitive => cost_sensitive::fit(goal, dispatcher),
+            Self::OneClass => one_class::fit(goal, dispatcher),
+            Self::EasyEnsemble => balanced_bagging::easy_ensemble(goal, dispatcher),
+            Self::BalancedForest => balanced_bagging::balanced_forest(goal, dispatcher),
+            Self::UnderBagging => balanced_bagging::under_bagging(goal, dispatcher),
+            Self::SmoteBagging => smote_bagging::fit(goal, dispatcher),
+            Self::Rusboost => rusboost::fit(goal, dispatcher),
+            Self::BalanceCascade => balance_cascade::fit(goal, dispatcher),
+            Self::SelfPaced => self_paced::fit(goal, dispatcher),
+            Self::Resample(chain) => resampled::fit(goal, chain, dispatcher),
         }
+    }
+
+    /// Whether it can predict a number.
+    pub fn can_regress(&self) -> bool {
+        matches!(self, Self::Focused | Self::RatioBagging | Self::Plain)
+    }
+
+    /// How it merges its members unless told otherwise.
+    pub(crate) fn combine(&self) -> Combine {
+        match self {
+            Self::BalancedForest | Self::UnderBagging | Self::SmoteBagging => Combine::Probability,
+            Self::Rusboost | Self::BalanceCascade | Self::SelfPaced => Combine::Probability,
+            _ => Combine::LogOdds,
+        }
+    }
+
+    /// `settings` with this method, less the choices that it has no use for.
+    pub(crate) fn adapt(&self, settings: &Settings) -> Settings {
+        let mut adapted = Settings { method: self.clone(), ..settings.clone() };
+        if matches!(self, Self::Plain | Self::CostSensitive | Self::Resample(_)) {
+            (adapted.members, adapted.weigh_by, adapted.combine) = (None, None, None);
+        }
+        if *self == Self::OneClass {
+            (adapted.learner, adapted.weigh_by, adapted.combine) = (None, None, None);
+        }
+        adapted.ratios = adapted.ratios.filter(|ratios| match self {
+            Self::Plain | Self::OneClass => false,
+            Self::CostSensitive => ratios.len() == 1,
+            Self::Resample(chain) => ratios.len() == 1 && chain.takes_ratio(),
+            _ => true,
+        });
+        Settings { machine: settings.machine.used_by(&adapted), ..adapted }
+    }
+
+    /// Refuses every choice that [`Self::adapt`] would drop, so that none is silently ignored.
+    pub(crate) fn check(&self, settings: &Settings, is_regression: bool) -> Result<(), TrainError> {
+        let (used, unused, refuse) = (self.adapt(settings), format!("does not apply to `{self}`"), TrainError::refuse);
+        let reason = format!("`{self}` needs classes; regression takes `focused`, `ratio-bagging` or `plain`");
+        refuse(is_regression && !self.can_regress(), "--method", &reason)?;
+        refuse(used.members != settings.members && settings.members != Some(1), "--members", &unused)?;
+        refuse(used.learner != settings.learner, "--learner", &unused)?;
+        refuse(used.weigh_by != settings.weigh_by, "--weigh-by", &unused)?;
+        refuse(used.combine != settings.combine, "--combine", &unused)?;
+        let first = Settings { ratios: settings.ratios.as_ref().map(|all| all[..1].to_vec()), ..settings.clone() };
+        refuse(self.adapt(&first).ratios != first.ratios, "--ratios", &unused)?;
+        refuse(used.ratios != settings.ratios, "--ratios", &format!("takes one ratio with `{self}`"))
+    }
+}
+
+impl FromStr for Method {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if let Some(method) = Self::iter().find(|method| <&str>::from(method) == text) {
+            Ok(method)
+        } else if Chain::names().any(|name| text.split(['/', '+']).next() == Some(name)) {
+            text.parse().map(Self::Resample).map_err(|error| error.to_string())
+        } else {
+            Err(format!("no method is called {text:?}; choose from {}", Vec::from_iter(Self::names()).join(", ")))
+        }
+    }
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if let Self::Resample(chain) = self { chain.fmt(out) } else { out.pad(self.into()) }
+    }
+}
+
+impl TryFrom<String> for Method {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Method> for String {
+    fn from(method: Method) -> Self {
+        method.to_string()
     }
 }

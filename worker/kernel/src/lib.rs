@@ -17,17 +17,17 @@ pub fn fit(lesson: &MachineLesson) -> Machine {
     let encoder = Encoder::fit(examples.cells.view(), &lesson.text);
     let tiles = encoder.encode(examples.cells.view());
     let costs: Vec<f32> = examples.weights.iter().map(|weight| weight * settings.cost).collect();
+    let rbf = |dual| RbfGram::new(&tiles, settings.gamma).fit(&dual);
     let (function, bias) = match settings.kind {
         MachineKind::Logistic => newton::fit(&tiles, &examples.rare, &costs, Loss::Logistic),
         MachineKind::LinearSvm => newton::fit(&tiles, &examples.rare, &costs, Loss::SquaredHinge),
-        MachineKind::RbfSvm => {
-            RbfGram::new(&tiles, settings.gamma).fit(&smo::Dual::classes(&examples.rare, &costs), 1.0)
-        }
-        MachineKind::OneClass { nu } => {
-            // Dividing by the coefficients' sum makes scores comparable between chunks of any size.
-            let dual = smo::Dual::one_class(&examples.weights, nu);
-            RbfGram::new(&tiles, settings.gamma).fit(&dual, -1.0 / dual.start.iter().sum::<f64>())
-        }
+        MachineKind::RbfSvm => rbf(smo::Dual::classes(&examples.rare, &costs)),
+        MachineKind::OneClass { nu } => rbf(smo::Dual::one_class(&examples.weights, nu)),
     };
-    Machine { encoder, function, bias }
+    let mut machine = Machine { encoder, function, bias };
+    if let MachineKind::OneClass { .. } = settings.kind {
+        // The bias is minus the boundary's density. Dividing by it makes chunks of any size comparable.
+        machine.rescale(bias.min(-1e-12).recip());
+    }
+    machine
 }

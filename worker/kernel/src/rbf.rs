@@ -22,13 +22,13 @@ impl<'a> RbfGram<'a> {
         Self { tiles, gamma: gamma.unwrap_or_else(|| (1.0 / total_variance(tiles).max(1e-6)) as f32) }
     }
 
-    /// Solves a dual, and returns its function and bias times `scale`.
-    pub(crate) fn fit(&self, dual: &Dual, scale: f64) -> (Function, f32) {
+    /// Solves a dual, and returns its function and bias.
+    pub(crate) fn fit(&self, dual: &Dual) -> (Function, f32) {
         let solution = smo::solve(self, dual);
         let support = || solution.coefficients.iter().enumerate().filter(|&(_, &coefficient)| coefficient != 0.0);
         let vectors = support().flat_map(|(row, _)| self.tiles.row(row)).collect();
-        let coefficients = support().map(|(_, coefficient)| (coefficient * scale) as f32).collect();
-        (Function::Rbf { gamma: self.gamma, vectors, coefficients }, (solution.bias * scale) as f32)
+        let coefficients = support().map(|(_, coefficient)| *coefficient as f32).collect();
+        (Function::Rbf { gamma: self.gamma, vectors, coefficients }, solution.bias as f32)
     }
 }
 

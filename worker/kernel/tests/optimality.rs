@@ -17,7 +17,12 @@ fn lesson(kind: MachineKind, rows: usize, seed: u64) -> MachineLesson {
     let rare: Vec<bool> = (0..rows).map(|row| draw(row, 0) + draw(row, 1) + draw(row, 4) > 2.0).collect();
     let weights = (0..rows).map(|row| (0.5 + draw(row, 5)) * if rare[row] { 4.0 } else { 1.0 }).collect();
     let text = vec![false, false, false, true];
-    MachineLesson { settings: MachineSettings::new(kind), text, fit: Examples { cells, rare, weights } }
+    MachineLesson {
+        settings: MachineSettings::new(kind),
+        text,
+        fit: Examples { cells, rare, weights },
+        judge: Array2::zeros((0, 4)),
+    }
 }
 
 fn encoded(lesson: &MachineLesson) -> Vec<Vec<f64>> {
@@ -69,7 +74,7 @@ fn the_dual_solver_meets_the_kkt_conditions_and_the_machine_scores_its_solution(
             assert!((least..=most).contains(&coefficients[row]));
             assert!(coefficients[row] == most || residual < 2e-3, "row {row} should rise");
             assert!(coefficients[row] == least || residual > -2e-3, "row {row} should fall");
-            let expected = if one_class { -value / total } else { value };
+            let expected = if one_class { value / bias } else { value };
             assert!((f64::from(scores[row]) - expected).abs() < 1e-3);
         }
     }
