@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use lapin::message::Delivery;
 use lapin::options::{BasicConsumeOptions, BasicPublishOptions, ExchangeDeclareOptions};
 use lapin::types::FieldTable;
-use lapin::{BasicProperties, Channel, Confirmation, Connection, Consumer, ExchangeKind};
+use lapin::{BasicProperties, Channel, Confirmation, Connection, Consumer, ExchangeKind, Queue};
 use rarebag_protocol::codec;
 use tokio::sync::watch;
 use tokio::time::timeout;
@@ -26,6 +26,17 @@ const JSON: &str = "application/json";
 /// Awaits a request to the broker, but not for ever.
 pub(crate) async fn answer<T>(request: impl Future<Output = lapin::Result<T>>) -> Result<T, Error> {
     Ok(timeout(ANSWER_TIMEOUT, request).await.map_err(|_| Error::Timeout)??)
+}
+
+/// Tries a few times, because a queue that another process is creating or deleting fails requests for a moment.
+pub(crate) async fn insist<T>(request: impl AsyncFn() -> Result<T, Error>) -> Result<T, Error> {
+    for _ in 0..4 {
+        match request().await {
+            Err(Error::Request(_)) => tokio::time::sleep(Duration::from_millis(250)).await,
+            settled => return settled,
+        }
+    }
+    request().await
 }
 
 /// What became of a letter.
@@ -129,6 +140,11 @@ impl Session {
     /// A new channel on the connection that alarms do not block. Dropping it requeues what it has not acknowledged.
     pub(crate) async fn channel(&self) -> Result<Channel, Error> {
         answer(self.consuming.create_channel()).await
+    }
+
+    /// Declares a route's durable queue.
+    pub(crate) async fn declare(&self, route: Route) -> Result<Queue, Error> {
+        route.declare(&self.channel().await?).await
     }
 
     pub(crate) async fn send(&self, route: Route, letter: Letter) -> Receipt {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 
 use crate::letter::{Letter, Roll};
-use crate::session::{Mail, Session};
+use crate::session::{Mail, Session, insist};
 use crate::topology::Route;
 use crate::{Broker, Error, RELEASE, unique};
 
@@ -97,7 +97,8 @@ impl Status {
     pub async fn fetch(broker: &Broker) -> Result<Self, Error> {
         let id = unique();
         let (session, mut inbox) = Session::open(broker, id, &[]).await?;
-        let tickets = Route::Tickets.declare(&session.channel().await?).await?;
+        let tickets = insist(|| session.declare(Route::Tickets)).await?;
+        insist(|| session.declare(Route::Failures)).await?;
         let mut failed_tasks = Vec::new();
         let note_failure = |letter| {
             if let Letter::Obituary(failed) = letter {

@@ -16,7 +16,7 @@ use self::desk::Desk;
 use self::porter::Porter;
 use crate::letter::Letter;
 use crate::link::Link;
-use crate::session::{Receipt, answer};
+use crate::session::{Receipt, answer, insist};
 use crate::topology::Route;
 use crate::{Broker, Error, FailedTask, JobStatus, RELEASE, WorkerStatus, hex, lock, unique};
 
@@ -104,7 +104,7 @@ impl Job {
         let failed = FailedTask { job: hex(office.key), task, cause, unix_time };
         let Some(session) = office.link.session() else { return };
         let record = async {
-            Route::Failures.declare(&session.channel().await?).await?;
+            insist(|| session.declare(Route::Failures)).await?;
             Ok::<_, Error>(session.send(Route::Failures, Letter::Obituary(failed)).await)
         };
         let _ = self.runtime.block_on(async { tokio::time::timeout(FAREWELL_TIMEOUT, record).await });

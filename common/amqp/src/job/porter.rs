@@ -9,7 +9,7 @@ use tokio::time::sleep;
 use super::{Note, Office};
 use crate::letter::{Letter, Roll};
 use crate::link::Mailbox;
-use crate::session::Mail;
+use crate::session::{Mail, insist};
 use crate::topology::Route;
 use crate::{Broker, Error, lock};
 
@@ -27,14 +27,14 @@ impl Porter {
     pub(super) async fn arrive(broker: &Broker, office: Arc<Office>) -> Result<Self, Error> {
         let routes = vec![Route::Everyone, Route::Job(office.key)];
         let porter = Self { mailbox: Mailbox::open(broker, office.id, routes, office.link.clone()).await?, office };
-        porter.catch_up().await?;
+        insist(|| porter.catch_up()).await?;
         Ok(porter)
     }
 
     /// Declares the queues, and reads the outcomes that came while we were away.
     async fn catch_up(&self) -> Result<(), Error> {
         let session = self.mailbox.session();
-        Route::Tickets.declare(&session.channel().await?).await?;
+        session.declare(Route::Tickets).await?;
         let pass_on = |letter| {
             self.office.note(Note::Letter(letter));
             true

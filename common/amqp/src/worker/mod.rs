@@ -12,7 +12,7 @@ use tokio::sync::{RwLock, oneshot, watch};
 use self::slot::Slot;
 use crate::letter::{Letter, Order, Roll};
 use crate::link::{Link, Mailbox};
-use crate::session::Mail;
+use crate::session::{Mail, insist};
 use crate::topology::Route;
 use crate::{Broker, Error, RELEASE, WorkerStatus, hex, lock, unique};
 
@@ -69,7 +69,7 @@ impl Worker {
     /// The first connection failed.
     pub async fn serve(&self, broker: &Broker) -> Result<(), Error> {
         let mut mailbox = Mailbox::open(broker, self.id, vec![Route::Everyone], self.link.clone()).await?;
-        Route::Tickets.declare(&mailbox.session().channel().await?).await?;
+        insist(|| mailbox.session().declare(Route::Tickets)).await?;
         let WorkerStatus { id, slots, .. } = self.status();
         tracing::info!(worker = %id, slots, version = %RELEASE, "taking tasks from {broker}");
         tokio::select! {
