@@ -66,18 +66,32 @@ pub struct Dispatcher {
     worker_timeout: Duration,
     done: usize,
     reused: usize,
+    is_local: bool,
 }
 
 impl Dispatcher {
     /// Runs tasks on whichever rayon pool is current when a wave is run.
     pub fn local() -> Self {
-        Self::new(Box::new(Threads(Executor::new(rarebag_worker::execute))))
+        Self { is_local: true, ..Self::new(Box::new(Threads(Executor::new(rarebag_worker::execute)))) }
+    }
+
+    /// Whether tasks run on this process's threads.
+    pub fn is_local(&self) -> bool {
+        self.is_local
     }
 
     /// Runs tasks over `transport`.
     pub fn new(transport: Box<dyn Transport>) -> Self {
         let worker_timeout = Duration::from_secs(15);
-        Self { transport, observer: Box::new(|_| ()), cancel: Cancel::default(), worker_timeout, done: 0, reused: 0 }
+        Self {
+            transport,
+            observer: Box::new(|_| ()),
+            cancel: Cancel::default(),
+            worker_timeout,
+            done: 0,
+            reused: 0,
+            is_local: false,
+        }
     }
 
     /// Calls `observer` at each change, from any thread but one call at a time. It should be quick.

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use crate::strata::Strata;
 
-const MOST_FOLDS: usize = 10;
+pub const MOST_FOLDS: usize = 10;
 const FEWEST_FOLDS: usize = 5;
 /// A stratum with more rows than this is spread evenly enough by a hash.
 const DEALT_ROWS: usize = 4096;
@@ -37,8 +37,15 @@ pub struct Folds {
 }
 
 impl Folds {
-    /// Stratified folds that keep each unit whole. `grouped` says that units may be large.
-    pub fn stratified(strata: &Strata, unit: impl Fn(usize) -> u64 + Sync, grouped: bool, seed: u64) -> Self {
+    /// Stratified folds that keep each unit whole. `grouped` says that units may be large. Unless a number
+    /// of folds is `asked` for, it follows the rare rows.
+    pub fn stratified(
+        strata: &Strata,
+        unit: impl Fn(usize) -> u64 + Sync,
+        grouped: bool,
+        asked: Option<usize>,
+        seed: u64,
+    ) -> Self {
         // A unit counts toward its rarest stratum: (that stratum's size, the stratum, the unit's rows in it).
         let mut units: HashMap<u64, (usize, u16, usize)> = HashMap::default();
         for row in (0..strata.of_row.len()).filter(|&row| grouped || strata.size_of(row) <= DEALT_ROWS) {
@@ -57,7 +64,7 @@ impl Folds {
             rare_units if rare_units > 0 && strata.counts.len() == 2 => rare_units.clamp(FEWEST_FOLDS, MOST_FOLDS),
             _ => MOST_FOLDS,
         };
-        let count = if all_dealt { count.min(units.len()) } else { count };
+        let count = asked.unwrap_or(if all_dealt { count.min(units.len()) } else { count });
         let (mut dealt, mut totals) = (HashMap::default(), vec![0; count]);
         for stratum in units.chunk_by(|a, b| a.1 == b.1) {
             let mut loads = vec![0; count];
@@ -73,7 +80,15 @@ impl Folds {
     }
 
     /// Folds in time order. With two classes each holds a tenth of the rare rows, and otherwise of all rows.
-    pub fn timed(strata: &Strata, unit: impl Fn(usize) -> u64, times: &[f64], two_classes: bool, seed: u64) -> Self {
+    pub fn timed(
+        strata: &Strata,
+        unit: impl Fn(usize) -> u64,
+        times: &[f64],
+        two_classes: bool,
+        asked: Option<usize>,
+        seed: u64,
+    ) -> Self {
+        let first_late = asked.map_or(FIRST_LATE_FOLD, |judged| (MOST_FOLDS - judged) as u8);
         let fewest = strata.fewest();
         let counted = (0..times.len()).filter(|&row| !two_classes || strata.size_of(row) == fewest);
         let mut sorted: Vec<f64> = counted.map(|row| times[row]).collect();
@@ -93,11 +108,11 @@ impl Folds {
         for (row, fold) in of_row.iter_mut().enumerate() {
             let (earliest, latest) = spans[&unit(row)];
             // A third of the units that reach a judged fold are judged there; the others are only fitted on.
-            let judged = latest >= FIRST_LATE_FOLD && below(keyed(seed, unit(row)), 3) == 0;
-            let kept = if judged { *fold == latest } else { *fold < FIRST_LATE_FOLD || *fold == earliest };
+            let judged = latest >= first_late && below(keyed(seed, unit(row)), 3) == 0;
+            let kept = if judged { *fold == latest } else { *fold < first_late || *fold == earliest };
             *fold = if kept { *fold } else { SET_ASIDE };
         }
-        Self { of_row, count: (MOST_FOLDS - usize::from(FIRST_LATE_FOLD)).min(starts.len()), timed: true }
+        Self { of_row, count: (MOST_FOLDS - usize::from(first_late)).min(starts.len()), timed: true }
     }
 
     /// How many different splits [`Self::split`] gives. Too few units or times leave none.
@@ -152,7 +167,7 @@ mod tests {
 
     #[test]
     fn every_fold_gets_an_equal_share_of_the_rare_rows() {
-        let folds = Folds::stratified(&strata(20_000, 400), |row| row as u64, false, 1);
+        let folds = Folds::stratified(&strata(20_000, 400), |row| row as u64, false, None, 1);
         for split in (0..10).map(|index| folds.split(index)) {
             assert_eq!((0..20_000).step_by(400).filter(|&row| folds.holds(split.judged, row)).count(), 5);
         }
@@ -168,7 +183,7 @@ mod tests {
             let (strata, unit) = (strata(rows, 5), |row: usize| keyed(seed, row as u64) % units);
             let times: Vec<f64> = (0..rows).map(|row| (keyed(!seed, row as u64) % moments) as f64).collect();
             let folds =
-                if timed { Folds::timed(&strata, unit, &times, true, seed) } else { Folds::stratified(&strata, unit, true, seed) };
+                if timed { Folds::timed(&strata, unit, &times, true, None, seed) } else { Folds::stratified(&strata, unit, true, None, seed) };
             for split in (0..folds.splits()).flat_map(|index| [folds.split(index), folds.wide_split(index)]) {
                 let side = |side: u16| (0..rows).filter(|&row| folds.holds(side, row)).collect::<Vec<_>>();
                 let (fit, judged) = (side(split.fit), side(split.judged));

@@ -30,6 +30,11 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn new(data: &'a Dataset, settings: &'a Settings) -> Result<Self, TrainError> {
+        Self::with_folds(data, settings, None)
+    }
+
+    /// As [`Self::new`], judging the number of folds `asked` for, if one is.
+    pub fn with_folds(data: &'a Dataset, settings: &'a Settings, asked: Option<usize>) -> Result<Self, TrainError> {
         let ((strata, copies_are_units), contents) = rayon::join(
             || (Strata::new(&data.target), !copies::arise_by_chance(&data.table)),
             || copies::contents(&data.table),
@@ -38,8 +43,8 @@ impl<'a> Job<'a> {
         let seed = keyed(settings.seed, Stream::Folds as u64);
         let two_classes = matches!(&data.target, rarebag_table::Target::Classes { names, .. } if names.len() == 2);
         let folds = match &data.times {
-            Some(times) => Folds::timed(&strata, unit, times, two_classes, seed),
-            None => Folds::stratified(&strata, unit, data.groups.is_some(), seed),
+            Some(times) => Folds::timed(&strata, unit, times, two_classes, asked, seed),
+            None => Folds::stratified(&strata, unit, data.groups.is_some(), asked, seed),
         };
         let weights = data.weights.as_deref().map(typical_is_one);
         let job = Self { data, settings, strata, folds, contents, copies_are_units, weights };
@@ -73,7 +78,14 @@ impl<'a> Job<'a> {
             (None, Some(_)) => "--group needs rows of each class in two groups or more",
             (None, None) => "each class needs two different rows or more",
         };
-        TrainError::Data(format!("too few rows can be held out to judge a model: {need}"))
+        TrainError::Data(format!("too few rows can be held out to judge a model: {need}{}", self.smallest_class()))
+    }
+
+    /// The end of a sentence that names the smallest class and its size, if the label has classes.
+    pub fn smallest_class(&self) -> String {
+        let rarebag_table::Target::Classes { names, .. } = &self.data.target else { return String::new() };
+        let smallest = names.iter().zip(&self.strata.counts).min_by_key(|&(_, count)| count);
+        smallest.map_or_else(String::new, |(name, count)| format!(", and the smallest class, {name:?}, has {count}"))
     }
 }
 

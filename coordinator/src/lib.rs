@@ -2,6 +2,7 @@
 
 mod calibrate;
 mod chunk;
+pub mod compare;
 mod copies;
 mod dispatch;
 mod error;

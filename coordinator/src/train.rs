@@ -31,7 +31,7 @@ pub fn train(data: &Dataset, settings: &Settings, dispatcher: &mut Dispatcher) -
     Ok(Model { schema: data.schema.clone(), settings, objective, heads, held_out })
 }
 
-fn check(data: &Dataset, settings: &Settings) -> Result<(), TrainError> {
+pub(crate) fn check(data: &Dataset, settings: &Settings) -> Result<(), TrainError> {
     let refuse = TrainError::refuse;
     let members = settings.members.unwrap_or(1);
     refuse(!(1..=MAX_MEMBERS).contains(&members), "--members", &format!("must be from 1 to {MAX_MEMBERS}"))?;
