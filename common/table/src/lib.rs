@@ -1,9 +1,41 @@
 //! Files to typed columns and back.
+//!
+//! An [`Input`] is read in one of two ways. [`Input::learn`] works out what each column is, and records that in a
+//! [`Schema`]. [`Input::features`], [`Input::stream`], [`Input::labelled`] and [`RowReader`] then read other rows by
+//! that schema. An [`Output`] takes the results.
 
+mod apply;
+mod cells;
+mod chunk;
 mod dataset;
+mod drift;
+mod error;
+mod input;
+mod label;
+mod learn;
+mod levels;
+pub mod limits;
+mod options;
+mod output;
+mod resample;
+mod scan;
 mod schema;
+mod source;
+mod summary;
 mod table;
+mod targets;
+mod value;
+mod words;
 
+pub use apply::{Features, Kept, Labelled, RowReader};
 pub use dataset::{Dataset, Target};
+pub use error::Error;
+pub use input::Input;
+pub use label::Label;
+pub use learn::Learned;
+pub use options::{DateOrder, Decimal, Format, Objective, ReadOptions, Roles};
+pub use output::{Output, TableWriter};
+pub use resample::NewRows;
 pub use schema::{Feature, FeatureKind, Schema};
+pub use summary::{ClassCount, Findings, Skip, SkippedColumn, Summary, UnseenLevels, UsedColumn};
 pub use table::{Batch, Table};

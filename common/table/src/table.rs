@@ -36,12 +36,27 @@ pub struct Table {
 impl Table {
     /// A table of whole columns, each `rows` long.
     pub fn from_columns(rows: usize, columns: Vec<Vec<f32>>) -> Self {
-        let columns: Vec<ScalarBuffer<f32>> = columns.into_iter().map(Into::into).collect();
-        let batches = (0..rows).step_by(Batch::MAX_ROWS).map(|first_row| {
-            let rows = Batch::MAX_ROWS.min(rows - first_row);
-            Batch { first_row, rows, columns: columns.iter().map(|column| column.slice(first_row, rows)).collect() }
-        });
-        Self { width: columns.len(), batches: batches.collect() }
+        Self::from_blocks(&[rows], columns.into_iter().map(|column| Some(vec![column])).collect())
+    }
+
+    /// A table of columns that are cut alike, into blocks of `rows`. A column of `None` is all missing.
+    pub(crate) fn from_blocks(rows: &[usize], columns: Vec<Option<Vec<Vec<f32>>>>) -> Self {
+        let longest = if columns.iter().any(Option::is_none) { rows.iter().copied().max().unwrap_or(0) } else { 0 };
+        let missing = ScalarBuffer::from(vec![f32::NAN; longest.min(Batch::MAX_ROWS)]);
+        let mut columns: Vec<_> = columns.into_iter().map(|blocks| blocks.map(Vec::into_iter)).collect();
+        let mut table = Self { width: columns.len(), batches: Vec::new() };
+        for &block_rows in rows {
+            let block: Vec<Option<ScalarBuffer<f32>>> =
+                columns.iter_mut().map(|blocks| Some(blocks.as_mut()?.next()?.into())).collect();
+            for start in (0..block_rows).step_by(Batch::MAX_ROWS) {
+                let rows = Batch::MAX_ROWS.min(block_rows - start);
+                let cut = |column: &Option<ScalarBuffer<f32>>| {
+                    column.as_ref().map_or_else(|| missing.slice(0, rows), |column| column.slice(start, rows))
+                };
+                table.batches.push(Batch { first_row: table.rows(), rows, columns: block.iter().map(cut).collect() });
+            }
+        }
+        table
     }
 
     /// The number of rows.

@@ -2,3 +2,5 @@
 
 mod broker;
 pub mod command;
+#[allow(dead_code, reason = "the commands that use it follow")]
+mod reading;

@@ -1,0 +1,58 @@
+//! Where rows come from.
+
+use std::path::PathBuf;
+
+use arrow_array::RecordBatch;
+
+use crate::ReadOptions;
+use crate::error::{Error, Result};
+use crate::scan::Scanner;
+use crate::source::stored::Stored;
+use crate::source::{Hints, Source, files, memory};
+
+/// A table to be read, as often as needed.
+#[derive(Debug)]
+pub struct Input {
+    content: Content,
+    pub(crate) options: ReadOptions,
+}
+
+#[derive(Debug)]
+enum Content {
+    Files(Vec<Stored>),
+    Batches(Vec<RecordBatch>),
+}
+
+impl Input {
+    /// The rows of these files, folders and globs, in order. `-` is standard input, which is read to its end here.
+    pub fn files(paths: &[PathBuf], options: ReadOptions) -> Result<Self> {
+        let mut stored = Vec::new();
+        for path in paths {
+            for file in files::expand(path)? {
+                stored.push(Stored::open(&file)?);
+            }
+        }
+        if stored.is_empty() {
+            return Err(Error::Options("no input was given".to_owned()));
+        }
+        Ok(Self { content: Content::Files(stored), options })
+    }
+
+    /// The rows of these batches, which share one schema.
+    pub fn batches(batches: Vec<RecordBatch>, options: ReadOptions) -> Result<Self> {
+        let first = batches.first().ok_or_else(|| Error::table(memory::NAME, "it has no rows"))?;
+        if batches.iter().any(|batch| batch.schema_ref().fields() != first.schema_ref().fields()) {
+            return Err(Error::table(memory::NAME, "its batches differ in their columns"));
+        }
+        Ok(Self { content: Content::Batches(batches), options })
+    }
+
+    pub(crate) fn open(&self, hints: &Hints) -> Result<Scanner> {
+        Scanner::new(match &self.content {
+            Content::Files(files) => {
+                files.iter().map(|file| Source::open(file, &self.options, hints)).collect::<Result<_>>()?
+            }
+            Content::Batches(batches) => vec![memory::typed(memory::NAME, batches[0].schema_ref(), batches.clone())?],
+        })
+    }
+}

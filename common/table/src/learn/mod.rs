@@ -1,0 +1,158 @@
+//! Works out what a training table holds.
+
+mod column;
+mod giveaway;
+mod ids;
+mod label;
+mod roles;
+mod spelled;
+
+use rayon::prelude::*;
+
+use self::column::{Found, Values};
+use self::roles::{Assigned, Use};
+use crate::cells::order_clues;
+use crate::chunk::{Chunks, Want};
+use crate::error::{Error, Result};
+use crate::scan::{Places, Scanner};
+use crate::schema::{Column, Naming, Origin};
+use crate::source::{Hints, Request, Wave};
+use crate::summary::passed_over;
+use crate::targets::Rows;
+use crate::value::date::{OrderClues, Stamp};
+use crate::{Dataset, Input, Objective, ReadOptions, Roles, Schema, SkippedColumn, Summary, Table, Target, drift};
+
+/// A training table, and what was understood of it.
+#[derive(Clone, Debug)]
+pub struct Learned {
+    /// The rows to learn from.
+    pub dataset: Dataset,
+    /// For the table's owner to check.
+    pub summary: Summary,
+    /// Which of the input's rows are in the dataset, unless all are.
+    pub kept_rows: Option<Vec<bool>>,
+    pub(crate) hints: Hints,
+}
+
+impl Input {
+    /// Reads the table for training.
+    pub fn learn(&self, roles: &Roles) -> Result<Learned> {
+        let hints = roles::hints(roles);
+        let mut scanner = self.open(&hints)?;
+        let Assigned { targets, uses, mut skipped } = roles::assign(&scanner, roles)?;
+        let requests: Vec<_> =
+            uses.iter().map(|used| (used.column, column::want(&scanner, used, &self.options))).collect();
+        let Rows { wave, places, label, extras, unlabelled, weightless } =
+            targets.read(&scanner, &self.options, &requests)?;
+        let Wave { rows: blocks, columns, passed_over: passed } = wave;
+        let rows: usize = blocks.iter().sum();
+        if rows == 0 {
+            let problem = if unlabelled + weightless == 0 {
+                "it has no rows"
+            } else {
+                "every row has a blank label or a weight of 0"
+            };
+            return Err(Error::table(&scanner.name, problem));
+        }
+        scanner.clues = columns.iter().map(|column| column.parsed().clues).chain([scanner.clues]).sum();
+        let context = scanner.context(targets.label, &self.options, &places);
+        let (label, target, classes) = label::learn(label, roles.objective, context, &scanner.name)?;
+        let found = understand(&scanner, &self.options, &places, &uses, requests, columns)?;
+
+        let header = &scanner.header;
+        let name = |column: Option<usize>| column.map(|column| header.columns[column].name.clone());
+        let (encoding, separator) = (self.options.encoding.clone(), header.separator);
+        let mut schema = Schema {
+            label,
+            weight: name(targets.weight),
+            group: name(targets.group),
+            time: name(targets.time),
+            origin: Origin { header: header.names(), naming: header.naming, encoding, separator },
+            ..Schema::from_features(Vec::new())
+        };
+        let mut notes: Vec<String> = header.notes.iter().cloned().chain(passed_over(passed)).collect();
+        let (mut columns, mut features, mut grouping) = (Vec::new(), Vec::new(), None);
+        for (used, Found { values, note }) in uses.iter().zip(found) {
+            let name = header.columns[used.column].name.clone();
+            notes.extend(note);
+            match values {
+                Err(reason) => skipped.push(SkippedColumn { name, reason }),
+                Ok(Values { reading, features: own }) => {
+                    let column = Column { name, reading };
+                    grouping = grouping.or_else(|| ids::grouping_advice(&column.name));
+                    columns.push(column::describe(&column, &own));
+                    for (feature, blocks) in own {
+                        schema.features.push(feature);
+                        features.push(Some(blocks));
+                    }
+                    schema.columns.push(column);
+                }
+            }
+        }
+        notes.extend(grouping.filter(|_| targets.group.is_none() && header.naming == Naming::Header));
+        if features.is_empty() {
+            let reasons: Vec<_> = skipped
+                .iter()
+                .take(12)
+                .map(|column| format!("; {:?} is left out ({})", column.name, column.reason))
+                .collect();
+            return Err(Error::table(&scanner.name, format!("it has no column to learn from{}", reasons.concat())));
+        }
+        let table = Table::from_blocks(&blocks, features);
+        let giveaways;
+        (schema.profiles, giveaways) =
+            rayon::join(|| drift::profiles(&table), || giveaway::find(&schema, &table, &target));
+        let summary = Summary {
+            rows,
+            unlabelled_rows: unlabelled,
+            weightless_rows: weightless,
+            label: schema.label.column.clone(),
+            objective: if matches!(target, Target::Values(_)) { Objective::Regress } else { Objective::Classify },
+            classes,
+            columns,
+            skipped,
+            giveaways,
+            notes,
+        };
+        Ok(Learned { dataset: extras.dataset(schema, table, target), summary, kept_rows: places.kept, hints })
+    }
+}
+
+/// Turns each column into features. A column that was not what its first cells promised is read once more.
+fn understand(
+    scanner: &Scanner,
+    options: &ReadOptions,
+    places: &Places,
+    uses: &[Use],
+    mut requests: Vec<Request>,
+    mut columns: Vec<Chunks>,
+) -> Result<Vec<Found>> {
+    let context = |used: &Use| scanner.context(used.column, options, places);
+    let second_want = |at: usize| Some((at, column::second_want(&columns[at], &requests[at].1, context(&uses[at]))?));
+    let again: Vec<(usize, Want)> = (0..uses.len()).into_par_iter().filter_map(second_want).collect();
+    if !again.is_empty() {
+        let lengths = columns[0].lengths();
+        again.iter().for_each(|(at, want)| (columns[*at], requests[*at].1) = (Chunks::default(), want.clone()));
+        let (mut wave, _) = scanner.all(&again.iter().map(|(at, _)| requests[*at].clone()).collect::<Vec<_>>())?;
+        if let Some(keep) = places.kept.as_ref().filter(|keep| keep.len() == wave.rows.iter().sum::<usize>()) {
+            wave.retain(keep);
+        }
+        if wave.rows != lengths {
+            return Err(Error::table(&scanner.name, "it changed while it was being read"));
+        }
+        again.iter().zip(wave.columns).for_each(|((at, _), column)| columns[*at] = column);
+    }
+    // One column that shows the order of day and month speaks for those that do not.
+    let order_of = |column: &Chunks| {
+        column
+            .first_words()
+            .any(|word| Stamp::parse(word).is_some())
+            .then(|| order_clues(&column.clone().into_words().tally()))
+    };
+    let order = columns.par_iter().filter_map(order_of).sum::<OrderClues>().order();
+    let each = |((cells, (_, want)), used): ((Chunks, Request), &Use)| {
+        column::understand(cells, want, used, context(used), order)
+    };
+    let found: Vec<_> = columns.into_par_iter().zip(requests).zip(uses).with_max_len(1).map(each).collect();
+    found.into_iter().collect()
+}

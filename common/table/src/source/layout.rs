@@ -1,0 +1,165 @@
+//! Where the table starts in a sheet of cells, and whether its first row holds names.
+
+use foldhash::{HashMap, HashSet};
+
+use super::Hints;
+use super::header::{Header, Heading, place_name};
+use crate::ReadOptions;
+use crate::chunk::Storage;
+use crate::error::{Error, Result, counted, quote};
+use crate::schema::Naming;
+use crate::value::date::Stamp;
+use crate::value::number::{Clues, NumberFormat};
+use crate::value::text::{fold, is_missing_quantity, name_key, trim};
+
+/// How many rows are looked at to tell a header from data.
+const WITNESSES: usize = 200;
+
+#[derive(Debug, Default)]
+pub(super) struct Layout {
+    /// The first row of data, among the sample's rows.
+    pub first_row: usize,
+    pub width: usize,
+    /// Rows need not reach into nameless last columns.
+    pub least_width: usize,
+    /// The header's cells, if there is one.
+    names: Vec<String>,
+}
+
+impl Layout {
+    /// Whether a row repeats the header, as in files that were joined end to end.
+    #[inline]
+    pub fn is_header<'a>(&self, row: impl Iterator<Item = &'a str>) -> bool {
+        self.names.len() > 1 && row.map(trim).eq(self.names.iter().map(String::as_str))
+    }
+}
+
+#[inline]
+pub(super) fn is_blank<'a>(mut row: impl Iterator<Item = &'a str>) -> bool {
+    // DOS ends a file with Ctrl-Z.
+    row.all(|cell| matches!(trim(cell), "" | "\x1a"))
+}
+
+/// Whether a line is a sentence, such as `(120 rows affected)`, and not a row that was cut short.
+pub(super) fn is_remark<'a>(mut line: impl Iterator<Item = &'a str>) -> bool {
+    let first = trim(line.next().unwrap_or_default());
+    first.contains(' ') && first.contains(char::is_alphabetic) && is_blank(line)
+}
+
+/// The commonest width, or of those the largest.
+pub(super) fn usual_width(widths: impl Iterator<Item = usize>) -> usize {
+    let mut counts = HashMap::<usize, usize>::default();
+    widths.for_each(|width| *counts.entry(width).or_default() += 1);
+    counts.into_iter().max_by_key(|&(width, count)| (count, width)).map_or(0, |(width, _)| width)
+}
+
+fn is_quantity(cell: &str) -> bool {
+    NumberFormat::default().parse(cell).is_some_and(|(value, _)| !value.is_nan()) || Stamp::parse(cell).is_some()
+}
+
+fn filled<'a>(row: &[&'a str]) -> impl Iterator<Item = &'a str> {
+    row.iter().map(|cell| trim(cell)).filter(|cell| !cell.is_empty())
+}
+
+/// Lays out a table from its first rows that are not blank.
+pub(super) fn find(file: &str, sample: &[Vec<&str>], options: &ReadOptions, hints: &Hints) -> Result<(Layout, Header)> {
+    if sample.is_empty() {
+        return Err(Error::table(file, "it is empty"));
+    }
+    let expected: HashSet<String> = hints.names.iter().filter(|n| !is_quantity(n)).map(|n| name_key(n)).collect();
+    let is_expected = |row: &[&str]| row.iter().any(|cell| expected.contains(&name_key(cell)));
+    let titles = if options.skip_rows.is_some() { 0 } else { count_titles(sample, is_expected) };
+    let (first, body) = (&sample[titles], &sample[titles + 1..]);
+    let has_header = options.header.unwrap_or_else(|| {
+        is_expected(first) || holds_names(first, &body[..body.len().min(WITNESSES)]).unwrap_or(!hints.headerless)
+    });
+    let first_row = titles + usize::from(has_header);
+    let rows = &sample[first_row..];
+
+    let mut names: Vec<String> = if has_header {
+        first.iter().map(|cell| trim(cell).to_owned()).collect()
+    } else {
+        (0..first.len()).map(place_name).collect()
+    };
+    let repeated = if has_header { names.clone() } else { Vec::new() };
+    // R writes no name above its row names.
+    let counts_rows = |(at, row): (usize, &Vec<&str>)| row.len() == names.len() + 1 && row[0].parse() == Ok(at + 1);
+    if has_header && rows.len() > 1 && rows.iter().enumerate().all(counts_rows) {
+        names.insert(0, String::new());
+    }
+    let least_width = names.iter().rposition(|name| !name.is_empty()).map_or(names.len(), |last| last + 1);
+    let heading = |(at, name): (usize, &String)| guess(name, rows.iter().filter_map(|row| row.get(at).copied()));
+    let naming = if has_header { Naming::Header } else { Naming::Position };
+    let mut header = Header::new(names.iter().enumerate().map(heading).collect(), naming);
+    if titles > 0 {
+        let (lines, text) = (counted(titles, "line"), quote(filled(&sample[0]).next().unwrap_or_default()));
+        header.notes.push(format!("skipped {lines} above the table, from {text} on; --skip-rows overrides that"));
+    }
+    if !has_header && options.header.is_none() && !hints.headerless {
+        header
+            .notes
+            .push("the first row looks like data, so columns go by position; --header overrides that".to_owned());
+    }
+    Ok((Layout { first_row, width: names.len(), least_width, names: repeated }, header))
+}
+
+/// A column of text, as its first cells show it.
+pub(super) fn guess<'a>(name: &str, cells: impl Iterator<Item = &'a str>) -> Heading {
+    let format = NumberFormat::default();
+    let clues: Option<Clues> = cells.map(|cell| format.parse(cell).map(|(_, clues)| clues)).sum();
+    match clues.filter(|clues| !clues.has(Clues::CODE | Clues::TRUTH)) {
+        Some(clues) => Heading { clues, ..Heading::new(name, Storage::LooksNumeric) },
+        None => Heading::new(name, Storage::Text),
+    }
+}
+
+/// How many rows stand above the table: titles, dates of export and comments.
+fn count_titles(sample: &[Vec<&str>], is_expected: impl Fn(&[&str]) -> bool) -> usize {
+    let width = usual_width(sample[sample.len() / 2..].iter().map(Vec::len));
+    let is_short = |row: &[&str]| {
+        let (count, is_comment) = (filled(row).count(), row[0].starts_with(['#', '%']));
+        row.len() != width && (count == 1 || is_comment || 2 * count <= width && !is_expected(row))
+    };
+    // A spreadsheet pads its titles with empty cells.
+    let is_padded = |row: &[&str]| {
+        let starts_with_words = filled(row).next().is_some_and(|cell| !is_quantity(cell));
+        let is_sparse = if width == 2 { row.last() == Some(&"") } else { 2 * filled(row).count() <= width.min(5) };
+        starts_with_words && is_sparse && !(filled(row).count() > 1 && is_expected(row))
+    };
+    let above = &sample[..if width > 1 { sample.len() - 1 } else { 0 }];
+    let titles = above.iter().take_while(|row| is_short(row) || is_padded(row)).count();
+    // Above data with no header, a sparse row is more likely data itself.
+    let has_names = is_expected(&sample[titles]) || !filled(&sample[titles]).any(is_quantity);
+    if has_names { titles } else { above.iter().take_while(|row| is_short(row)).count() }
+}
+
+/// Whether `first` holds names, if anything tells.
+fn holds_names(first: &[&str], body: &[Vec<&str>]) -> Option<bool> {
+    let (mut words_above_numbers, mut recurring, mut novel, mut quantities) = (0, 0, 0, 0);
+    for (at, &cell) in first.iter().enumerate().filter(|(_, cell)| !is_missing_quantity(trim(cell))) {
+        let below = body.iter().filter_map(|row| row.get(at)).filter(|cell| !is_missing_quantity(trim(cell)));
+        if is_quantity(cell) {
+            quantities += 1;
+        } else if 2 * below.clone().filter(|cell| is_quantity(cell)).count() > below.clone().count() {
+            words_above_numbers += 1;
+        } else if below.clone().any(|other| fold(other) == fold(cell)) {
+            recurring += 1;
+        } else if below.count() > 0 {
+            novel += 1;
+        }
+    }
+    // As pandas numbers nameless columns, and as years and waves are numbered.
+    let numbers: Option<Vec<i64>> = filled(first).filter(|c| is_quantity(c)).map(|cell| cell.parse().ok()).collect();
+    let counts_up =
+        numbers.is_some_and(|n| n.len() >= 3 && n.windows(2).all(|pair| pair[0].checked_add(1) == Some(pair[1])));
+    match () {
+        () if recurring > words_above_numbers + novel => Some(false),
+        () if words_above_numbers > 0 && recurring == 0 && (quantities < 4 * words_above_numbers || counts_up) => {
+            Some(true)
+        }
+        () if counts_up && recurring == 0 && (novel > 0 || trim(first[0]) == "0") && !body.is_empty() => Some(true),
+        () if quantities > words_above_numbers => Some(false),
+        () if words_above_numbers > 0 => Some(true),
+        () => None,
+    }
+}

@@ -1,0 +1,160 @@
+//! One file, in any format, as named columns that are read in blocks.
+
+mod arff;
+mod arrow;
+mod csv;
+mod excel;
+pub(crate) mod files;
+pub(crate) mod header;
+mod json;
+mod layout;
+mod libsvm;
+pub(crate) mod memory;
+mod parquet;
+pub(crate) mod stored;
+
+use rayon::prelude::*;
+
+use self::header::Header;
+use self::stored::Stored;
+use crate::chunk::{Chunk, Chunks, Want};
+use crate::error::{Error, Result};
+use crate::{Format, ReadOptions};
+
+/// A column's number, and the form in which to deliver it.
+pub(crate) type Request = (usize, Want);
+
+/// The number of a column that a sparse file never mentions. It is all zeros.
+pub(crate) const ABSENT: usize = usize::MAX;
+
+/// What the reader expects of a file, which helps where the file does not tell.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Hints {
+    /// Names that a header would hold.
+    pub names: Vec<String>,
+    /// Whether the training file had no header.
+    pub headerless: bool,
+    /// The training file's encoding.
+    pub encoding: Option<String>,
+}
+
+/// Consecutive blocks of the requested columns.
+#[derive(Debug, Default)]
+pub(crate) struct Wave {
+    /// The length of each block.
+    pub rows: Vec<usize>,
+    /// One for each request.
+    pub columns: Vec<Chunks>,
+    /// Lines that hold no row, other than blank ones: nothing but separators, a repeated header, a footer.
+    pub passed_over: usize,
+}
+
+impl Wave {
+    pub fn empty(width: usize) -> Self {
+        Self::from_blocks(width, Vec::new())
+    }
+
+    /// Turns blocks, each with one chunk for each of `width` requests, into columns.
+    fn from_blocks(width: usize, blocks: Vec<(usize, Vec<Chunk>)>) -> Self {
+        let columns = (0..width).map(|_| Chunks(Vec::with_capacity(blocks.len()))).collect();
+        let mut wave = Self { columns, ..Self::default() };
+        for (rows, chunks) in blocks {
+            wave.rows.push(rows);
+            wave.columns.iter_mut().zip(chunks).for_each(|(column, chunk)| column.0.push(chunk));
+        }
+        wave
+    }
+
+    /// Keeps the rows that are marked.
+    pub fn retain(&mut self, keep: &[bool]) {
+        let mut rest = keep;
+        let marks: Vec<&[bool]> = self.rows.iter().filter_map(|&rows| rest.split_off(..rows)).collect();
+        self.columns.par_iter_mut().for_each(|column| {
+            column.0.iter_mut().zip(&marks).for_each(|(chunk, marks)| chunk.retain(marks));
+        });
+        self.rows = marks.iter().map(|marks| marks.iter().filter(|&&kept| kept).count()).collect();
+    }
+}
+
+type Waves<'a> = Box<dyn Iterator<Item = Result<Wave>> + 'a>;
+
+/// An opened file.
+pub(crate) struct Source {
+    pub name: String,
+    pub header: Header,
+    body: Body,
+}
+
+enum Body {
+    Csv(csv::Csv),
+    Parquet(parquet::Parquet),
+    Memory(Vec<arrow_array::RecordBatch>),
+}
+
+impl Source {
+    pub fn open(stored: &Stored, options: &ReadOptions, hints: &Hints) -> Result<Self> {
+        let start = stored.start()?;
+        if start.is_empty() {
+            return Err(Error::table(&stored.name, "it is empty"));
+        }
+        match options.format.or_else(|| binary_format(&start)) {
+            Some(Format::Parquet) => return parquet::open(stored),
+            Some(Format::Arrow) => return arrow::open(stored, &start),
+            Some(Format::Excel) => return excel::open(stored, options, hints),
+            _ => {}
+        }
+        let text = stored.text(options, hints)?;
+        match options.format.unwrap_or_else(|| text_format(&text.start)) {
+            Format::JsonLines => json::open(&text),
+            Format::Arff => arff::open(&text),
+            Format::Libsvm => libsvm::open(&text),
+            _ => csv::open(text, options, hints),
+        }
+    }
+
+    /// Reads the requested columns, about `cells` cells at a time.
+    pub fn waves(&self, requests: Vec<Request>, cells: usize) -> Waves<'_> {
+        match &self.body {
+            Body::Csv(csv) => csv.waves(requests, cells),
+            Body::Parquet(parquet) => parquet.waves(&self.name, requests, cells),
+            Body::Memory(batches) => memory::waves(&self.name, batches, requests, cells),
+        }
+    }
+}
+
+fn binary_format(start: &[u8]) -> Option<Format> {
+    let marks: [(&[u8], _); 5] = [
+        (b"PAR1\x15", Format::Parquet),
+        (arrow::FILE_MARK, Format::Arrow),
+        (b"\xff\xff\xff\xff", Format::Arrow),
+        (b"PK\x03\x04", Format::Excel),
+        (b"\xd0\xcf\x11\xe0", Format::Excel),
+    ];
+    marks.iter().find(|(mark, _)| start.starts_with(mark)).map(|&(_, format)| format)
+}
+
+fn text_format(start: &str) -> Format {
+    match () {
+        () if json::begins(start) => Format::JsonLines,
+        () if arff::begins(start) => Format::Arff,
+        () if libsvm::begins(start) => Format::Libsvm,
+        () => Format::Csv,
+    }
+}
+
+/// Cuts `items` into runs of about `cells` cells, each of at least one item.
+fn runs<T>(items: Vec<T>, cells: usize, cells_of: impl Fn(&T) -> usize) -> Vec<Vec<T>> {
+    let (mut runs, mut room) = (Vec::<Vec<T>>::new(), 0);
+    for item in items {
+        let size = cells_of(&item);
+        match runs.last_mut() {
+            Some(run) if size <= room => run.push(item),
+            _ => {
+                runs.push(vec![item]);
+                room = cells;
+            }
+        }
+        room = room.saturating_sub(size);
+    }
+    runs
+}

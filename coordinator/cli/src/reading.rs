@@ -1,0 +1,118 @@
+//! The flags that say how to read a table, and what its columns are for.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use rarebag_table::{DateOrder, Decimal, Error, Format, Input, Objective, ReadOptions, Roles};
+use strum::VariantNames;
+
+const READING: &str = "Reading (each is worked out from the file unless given)";
+const COLUMNS: &str = "Columns (by name, by position from 1, or `last`)";
+
+/// Settles what a file does not make plain.
+#[derive(Args, Clone, Debug)]
+pub(crate) struct ReadingArgs {
+    /// The input's format
+    #[arg(long, value_parser = named::<Format>(), help_heading = READING)]
+    format: Option<Format>,
+    /// The character between cells, or `tab` or `space`
+    #[arg(long, value_name = "CHAR", value_parser = separator, help_heading = READING)]
+    separator: Option<u8>,
+    /// The text's encoding, such as windows-1252, if it is not UTF-8 and has no byte-order mark
+    #[arg(long, value_name = "NAME", help_heading = READING)]
+    encoding: Option<String>,
+    /// The first row holds names
+    #[arg(long, help_heading = READING)]
+    header: bool,
+    /// The first row holds data
+    #[arg(long, conflicts_with = "header", help_heading = READING)]
+    no_header: bool,
+    /// Lines above the table
+    #[arg(long, value_name = "N", help_heading = READING)]
+    skip_rows: Option<usize>,
+    /// The workbook's sheet
+    #[arg(long, value_name = "NAME", help_heading = READING)]
+    sheet: Option<String>,
+    /// The mark that starts a fraction in numbers like 1,234 and 1.234
+    #[arg(long, value_name = "MARK", value_parser = named::<Decimal>(), help_heading = READING)]
+    decimal: Option<Decimal>,
+    /// How to read dates like 01/02/2024
+    #[arg(long, value_name = "ORDER", value_parser = named::<DateOrder>(), help_heading = READING)]
+    dates: Option<DateOrder>,
+}
+
+impl ReadingArgs {
+    pub fn options(&self) -> ReadOptions {
+        ReadOptions {
+            format: self.format,
+            separator: self.separator,
+            encoding: self.encoding.clone(),
+            header: (self.header || self.no_header).then_some(self.header),
+            skip_rows: self.skip_rows,
+            sheet: self.sheet.clone(),
+            decimal: self.decimal,
+            dates: self.dates,
+        }
+    }
+
+    pub fn open(&self, data: &[PathBuf]) -> Result<Input, Error> {
+        Input::files(data, self.options())
+    }
+}
+
+fn named<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
+}
+
+fn separator(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        b"space" => Ok(b' '),
+        &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
+        _ => Err("give one ASCII character other than a quote, or `tab` or `space`"),
+    }
+}
+
+/// What a training table's columns are for.
+#[derive(Args, Clone, Debug)]
+pub(crate) struct RoleArgs {
+    /// What is to be predicted
+    #[arg(long, value_name = "COL", help_heading = COLUMNS)]
+    label: String,
+    /// [default: regress a numeric label with fractions or over 20 values]
+    #[arg(long, value_parser = named::<Objective>(), help_heading = COLUMNS)]
+    objective: Option<Objective>,
+    /// Row weights; a row of weight 0 is left out
+    #[arg(long, value_name = "COL", help_heading = COLUMNS)]
+    weight: Option<String>,
+    /// Rows that share a value stay on one side of every split
+    #[arg(long, value_name = "COL", help_heading = COLUMNS)]
+    group: Option<String>,
+    /// Validate on later rows
+    #[arg(long, value_name = "COL", help_heading = COLUMNS)]
+    time: Option<String>,
+    /// Columns to leave out
+    #[arg(long, value_name = "COL,..", value_delimiter = ',', help_heading = COLUMNS)]
+    ignore: Vec<String>,
+    /// Columns to read as levels, whatever they look like
+    #[arg(long, value_name = "COL,..", value_delimiter = ',', help_heading = COLUMNS)]
+    categorical: Vec<String>,
+    /// Columns to read as numbers; their other cells count as missing
+    #[arg(long, value_name = "COL,..", value_delimiter = ',', help_heading = COLUMNS)]
+    numeric: Vec<String>,
+    /// Columns to learn from although they look like ids, or hold the weight, group or time
+    #[arg(long, value_name = "COL,..", value_delimiter = ',', help_heading = COLUMNS)]
+    include: Vec<String>,
+}
+
+impl RoleArgs {
+    pub fn roles(&self) -> Roles {
+        let Self { label, objective, weight, group, time, ignore, categorical, numeric, include } = self.clone();
+        Roles { label, objective, weight, group, time, ignore, categorical, numeric, include }
+    }
+}
