@@ -62,6 +62,14 @@ impl Folder {
         self.0.path().join(name)
     }
 
+    /// A folder with `table` as `data.csv`, and a model of its `label` as `model.rbag`.
+    pub fn trained(table: &Csv, flags: &str) -> Self {
+        let folder = Self::new();
+        folder.write_csv("data.csv", table);
+        folder.run(&format!("train data.csv --label label {flags}")).ok();
+        folder
+    }
+
     /// Writes a file.
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         std::fs::write(self.path(name), contents).expect("a writable folder");

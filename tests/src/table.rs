@@ -4,6 +4,7 @@ use std::fmt;
 
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
+use serde_json::Value;
 
 /// A table as a CSV file holds it.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,6 +38,15 @@ impl Csv {
     /// One column, as numbers.
     pub fn numbers(&self, name: &str) -> Vec<f64> {
         self.text(name).iter().map(|cell| cell.parse().expect("a number")).collect()
+    }
+
+    /// The rows as JSON objects. A blank cell is null.
+    pub fn json_rows(&self) -> Vec<Value> {
+        let cell = |text: &String| match text.parse() {
+            Ok(number) => Value::Number(number),
+            Err(_) => Some(text.as_str()).filter(|text| !text.is_empty()).into(),
+        };
+        self.rows.iter().map(|row| self.header.iter().cloned().zip(row.iter().map(cell)).collect()).collect()
     }
 
     /// The named columns, in that order.

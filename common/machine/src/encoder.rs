@@ -11,7 +11,7 @@ use crate::{LANES, Lanes, Tiles, moments};
 /// A text column's most frequent levels get an input each. The rest, and unseen ones, share all zeros.
 const MOST_LEVELS: usize = 64;
 /// Keeps squared distances finite however wild a cell is.
-const MOST_DEVIATIONS: f32 = 1e6;
+pub const MOST_DEVIATIONS: f32 = 1e6;
 
 /// One number that a machine sees.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

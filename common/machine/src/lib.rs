@@ -9,7 +9,7 @@ mod machine;
 mod moments;
 mod tiles;
 
-pub use encoder::{Encoder, Input};
+pub use encoder::{Encoder, Input, MOST_DEVIATIONS};
 pub use lesson::{Examples, MachineKind, MachineLesson, MachineSettings};
 pub use machine::{Function, Machine};
 pub use moments::{Moments, moments};

@@ -4,7 +4,7 @@ use rarebag_numeric::math::ln;
 use rayon::prelude::*;
 
 use crate::{
-    Confusion, Curve, Estimate, Metric, Metrics, Point, Sample,
+    Confusion, Curve, Estimate, Expected, Metric, Metrics, Point, Sample,
     confusion::Rates,
     curve::Landmarks,
     estimate::Surprise,
@@ -185,6 +185,11 @@ impl Ranking {
     /// The confusion matrix, where a score of `threshold` or more raises an alert.
     pub fn confusion(&self, threshold: f64) -> Confusion {
         self.rates(threshold).confusion
+    }
+
+    /// What `threshold` gives on these rows.
+    pub fn observed(&self, threshold: f64) -> Expected {
+        self.rates(threshold).into()
     }
 
     pub(crate) fn rates(&self, threshold: f64) -> Rates {

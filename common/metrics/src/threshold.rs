@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Confusion, Curve, Estimate, Metrics, Point, curve::SLACK};
+use crate::{Confusion, Curve, Estimate, Metrics, Point, confusion::Rates, curve::SLACK};
 
 /// How to choose the probability at or above which a row raises an alert.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -111,6 +111,14 @@ pub struct Expected {
     pub confusion: Confusion,
 }
 
+impl From<Rates> for Expected {
+    fn from(rates: Rates) -> Self {
+        let [recall, precision, alerts] =
+            [Confusion::recall, Confusion::precision, Confusion::alerts].map(|measure| rates.share(measure));
+        Self { recall, precision, alerts, confusion: rates.confusion }
+    }
+}
+
 /// A chosen threshold.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Choice {
@@ -127,10 +135,7 @@ pub struct Choice {
 impl Curve {
     /// What to expect at a point.
     pub fn expected(&self, point: &Point) -> Expected {
-        let rates = self.rates(point);
-        let [recall, precision, alerts] =
-            [Confusion::recall, Confusion::precision, Confusion::alerts].map(|measure| rates.share(measure));
-        Expected { recall, precision, alerts, confusion: rates.confusion }
+        self.rates(point).into()
     }
 
     /// The metrics that depend on the threshold.

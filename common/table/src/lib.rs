@@ -25,6 +25,7 @@ mod summary;
 mod table;
 mod targets;
 mod value;
+mod view;
 mod words;
 
 pub use apply::{Features, Kept, Labelled, RowReader};
@@ -39,3 +40,4 @@ pub use resample::NewRows;
 pub use schema::{Feature, FeatureKind, Schema};
 pub use summary::{ClassCount, Findings, Skip, SkippedColumn, Summary, UnseenLevels, UsedColumn};
 pub use table::{Batch, Table};
+pub use view::SourceColumn;

@@ -47,6 +47,11 @@ impl RowReader {
         Self { columns: schema.spans().map(part).collect(), is_sparse: schema.origin.naming == Naming::Index }
     }
 
+    /// The cell that [`RowReader::read`] takes for a column.
+    pub fn cell<'a>(row: &'a Map<String, Value>, column: &str) -> Option<&'a Value> {
+        row.get(column).or_else(|| cells_by_key(row).get(&name_key(column)).copied())
+    }
+
     /// Writes one value for each feature to `out`, and says how many cells had a level unseen in training.
     ///
     /// A missing cell is `null`. A key that is left out is an error, since it is so often a misspelt one.

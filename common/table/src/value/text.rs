@@ -46,9 +46,12 @@ fn is_one_of(text: &str, words: &[&str]) -> bool {
     words.iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
+/// The spellings of a missing value in any column, in lower case.
+pub(crate) const MISSING: [&str; 11] = ["", "?", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n", "nat", "(null)"];
+
 /// Whether trimmed text spells a missing value in any column.
 pub(crate) fn is_missing(text: &str) -> bool {
-    text.len() <= 6 && is_one_of(text, &["", "?", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n", "nat", "(null)"])
+    text.len() <= 6 && is_one_of(text, &MISSING)
 }
 
 /// Whether trimmed text spells a missing number or date. Among words, these may be real levels.

@@ -78,6 +78,11 @@ impl Console {
         self.print(format_args!("{}\n", text.trim_end()))
     }
 
+    /// Prints a summary that only scripts want.
+    pub fn json_only(&self, summary: &impl Serialize) -> anyhow::Result<()> {
+        if self.json { self.print(serde_json::to_string(summary)? + "\n") } else { Ok(()) }
+    }
+
     pub(super) fn fail(&self, error: &anyhow::Error) {
         match self.log_format {
             LogFormat::Json => tracing::error!("{error:#}"),

@@ -1,14 +1,24 @@
 //! The command line. Each command is one file, with its flags and a `run`.
 
-#[allow(dead_code, reason = "the commands that use all of it follow")]
 pub(crate) mod console;
+mod evaluate;
+mod export;
+pub(crate) mod flags;
+mod inspect;
+mod predict;
+pub(crate) mod progress;
+mod serve;
 mod status;
+mod threshold;
+mod train;
 mod worker;
 
 use std::ffi::OsString;
 
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
+use rarebag_coordinator::TrainError;
+use rarebag_table::Error as TableError;
 
 use self::console::Console;
 
@@ -31,18 +41,34 @@ const EXAMPLE: &str = "Example:
 
 #[derive(Subcommand)]
 enum Command {
+    Train(train::Train),
+    Predict(predict::Predict),
+    Evaluate(evaluate::Evaluate),
+    Inspect(inspect::Inspect),
+    Threshold(threshold::Threshold),
+    Export(export::Export),
+    Serve(serve::Serve),
     /// Take tasks from a broker until stopped
     Worker(worker::Args),
     /// Show a broker's workers, jobs, queue depth and failed tasks
     Status(status::Args),
     /// Print a script that completes commands and flags in your shell
     #[command(after_help = "Example:\n  source <(rarebag completions bash)")]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 impl Command {
     fn run(self, console: &Console) -> anyhow::Result<()> {
         match self {
+            Self::Train(command) => command.run(console),
+            Self::Predict(command) => command.run(console),
+            Self::Evaluate(command) => command.run(console),
+            Self::Inspect(command) => command.run(console),
+            Self::Threshold(command) => command.run(console),
+            Self::Export(command) => command.run(console),
+            Self::Serve(command) => command.run(console),
             Self::Worker(args) => args.run(console),
             Self::Status(args) => args.run(console),
             Self::Completions { shell } => {
@@ -59,6 +85,14 @@ impl Command {
 #[error("{0}")]
 pub(crate) struct Usage(pub String);
 
+fn is_usage(error: &anyhow::Error) -> bool {
+    use crate::Error::{Table, Train};
+    error.is::<Usage>()
+        || matches!(error.downcast_ref(), Some(Train(TrainError::Flag { .. }) | Table(TableError::Options(_))))
+        || matches!(error.downcast_ref(), Some(TrainError::Flag { .. }))
+        || matches!(error.downcast_ref(), Some(TableError::Options(_)))
+}
+
 /// Runs a command line, whose first word is the program's name, and returns the exit status.
 ///
 /// It is meant to be a process's last act: large tables are left for the system to reclaim.
@@ -71,13 +105,14 @@ pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
         }
     };
     console.start_logs();
-    // This thread is one of the pool's, so `--threads 1` starts no other.
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0).into()).use_current_thread();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0).into());
+    // A thread that computes is one of the pool's, so `--threads 1` starts no other. One that waits must not be.
+    let pool = if matches!(command, Command::Serve(_)) { pool } else { pool.use_current_thread() };
     match pool.build_global().context("cannot start threads; lower --threads").and_then(|()| command.run(&console)) {
         Ok(()) => 0,
         Err(error) => {
             console.fail(&error);
-            if error.is::<Usage>() { 2 } else { 1 }
+            if is_usage(&error) { 2 } else { 1 }
         }
     }
 }

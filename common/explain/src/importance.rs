@@ -1,0 +1,29 @@
+//! Ranks columns from the model alone.
+
+use rarebag_model::{Model, Predictor, Trees};
+
+use crate::{Columns, machines::Probe, shapley::mean_leaf};
+
+/// The columns that the model reads, most important first, with shares that add up to 1.
+///
+/// A split accounts for the variance of its tree's output between its two sides, over the training rows. A column's
+/// importance is the square root of the sum over its splits, so it grows as its typical contribution does.
+pub fn importances(model: &Model) -> Vec<(String, f64)> {
+    let columns = Columns::of(model);
+    let mut variances = vec![0f64; columns.names.len()];
+    for member in model.members() {
+        let mut credit =
+            |feature: usize, variance: f64| variances[columns.of_feature[feature]] += member.weight * variance;
+        match &member.predictor {
+            Predictor::Trees(Trees { inputs, trees, .. }) => trees.iter().for_each(|tree| {
+                mean_leaf(tree, 0, 1.0, &mut |input, variance| credit(inputs[input].feature(), variance));
+            }),
+            Predictor::Machine(machine) => Probe::new(machine).vary(credit),
+        }
+    }
+    let total = variances.iter().map(|variance| variance.sqrt()).sum::<f64>().max(f64::MIN_POSITIVE);
+    let shares = variances.iter().map(|variance| variance.sqrt() / total);
+    let mut ranked: Vec<_> = columns.names.into_iter().zip(shares).collect();
+    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+    ranked
+}

@@ -1,0 +1,45 @@
+//! A progress bar on stderr, drawn only on a terminal.
+
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::console::Console;
+use crate::Dispatcher;
+
+/// Cleared when dropped.
+pub(crate) struct Bar(Option<ProgressBar>);
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("a valid template").progress_chars("=> ")
+}
+
+impl Bar {
+    /// A spinner that says what is going on.
+    pub fn new(console: &Console, doing: &'static str) -> Self {
+        Self(console.shows_progress().then(|| {
+            let bar = ProgressBar::new_spinner().with_style(style("{spinner} {msg} {elapsed}"));
+            let bar = bar.with_message(doing).with_finish(ProgressFinish::AndClear);
+            bar.enable_steady_tick(Duration::from_millis(120));
+            bar
+        }))
+    }
+
+    /// Shows how many rows are done.
+    pub fn count_rows(&self, rows: usize) {
+        self.0.iter().for_each(|bar| bar.set_message(format!("{} rows", indicatif::HumanCount(rows as u64))));
+    }
+
+    /// Turns into a bar of `dispatcher`'s tasks once they start.
+    pub fn follow(&self, dispatcher: Dispatcher) -> Dispatcher {
+        let Some(bar) = self.0.as_ref().map(ProgressBar::downgrade) else { return dispatcher };
+        let style = style("{spinner} {msg} [{bar:30}] {pos}/{len} tasks {elapsed}");
+        dispatcher.on_progress(move |progress| {
+            let Some(bar) = bar.upgrade() else { return };
+            bar.set_style(style.clone());
+            bar.set_length(progress.total as u64);
+            bar.set_position(progress.done as u64);
+            bar.set_message(if progress.waiting { "waiting for a worker" } else { "training" });
+        })
+    }
+}

@@ -1,0 +1,134 @@
+//! Lays out a chart. The template draws it as SVG.
+
+use rarebag_metrics::Curve;
+
+use crate::summary::text::{amount, number};
+
+/// The plot's edges in the SVG's units, as the template and its script know them.
+const LEFT: f64 = 56.0;
+const TOP: f64 = 10.0;
+const WIDTH: f64 = 250.0;
+const HEIGHT: f64 = 220.0;
+
+pub struct Chart {
+    /// Lets the slider find the chart.
+    pub id: &'static str,
+    pub title: &'static str,
+    pub caption: &'static str,
+    /// Across, then up.
+    pub axes: [&'static str; 2],
+    /// Both axes run over this range.
+    range: (f64, f64),
+    /// What a model without skill, or without error, would draw.
+    pub guide: String,
+    /// SVG paths, each with its colour's number.
+    pub lines: Vec<(usize, String)>,
+    pub dots: Vec<(usize, String, String)>,
+}
+
+pub struct Tick {
+    pub x: String,
+    pub y: String,
+    pub label: String,
+}
+
+impl Chart {
+    fn new(id: &'static str, title: &'static str, caption: &'static str, axes: [&'static str; 2]) -> Self {
+        let (guide, lines, dots) = Default::default();
+        Self { id, title, caption, axes, range: (0.0, 1.0), guide, lines, dots }
+    }
+
+    fn place(&self, (x, y): (f64, f64)) -> (String, String) {
+        let share = |value: f64| ((value - self.range.0) / (self.range.1 - self.range.0)).clamp(0.0, 1.0);
+        (format!("{:.1}", LEFT + WIDTH * share(x)), format!("{:.1}", TOP + HEIGHT * (1.0 - share(y))))
+    }
+
+    fn path(&self, points: impl IntoIterator<Item = (f64, f64)>) -> String {
+        let mut points: Vec<_> = points.into_iter().map(|point| self.place(point)).map(|(x, y)| x + " " + &y).collect();
+        points.dedup();
+        if points.is_empty() { String::new() } else { format!("M{}", points.join(" ")) }
+    }
+
+    fn line(&mut self, colour: usize, points: impl IntoIterator<Item = (f64, f64)>) {
+        self.lines.push((colour, self.path(points)));
+    }
+
+    fn dot(&mut self, colour: usize, point: (f64, f64)) {
+        let (x, y) = self.place(point);
+        self.dots.push((colour, x, y));
+    }
+
+    /// Sets the range to round values that hold `values`, and draws the diagonal.
+    fn span(mut self, values: impl Iterator<Item = f64> + Clone) -> Self {
+        let (low, high) = (values.clone().fold(f64::MAX, f64::min), values.fold(f64::MIN, f64::max));
+        let (low, high) = if high > low { (low, high) } else { (low - 0.5, low + 0.5) };
+        let step = round_step(high - low);
+        self.range = ((low / step).floor() * step, (high / step).ceil() * step);
+        self.guide = self.path([(self.range.0, self.range.0), (self.range.1, self.range.1)]);
+        self
+    }
+
+    pub fn ticks(&self) -> Vec<Tick> {
+        let step = round_step(self.range.1 - self.range.0);
+        let first = (self.range.0 / step - 1e-9).ceil();
+        let tick = |value: f64| {
+            let (x, y) = self.place((value, value));
+            let label = match step {
+                1e-4..1.0 => format!("{value:.*}", -step.log10().floor() as usize),
+                1e3..1e9 => format!("{}{}k", if value < 0.0 { "-" } else { "" }, amount(value.abs() / 1e3)),
+                1.0..1e3 => format!("{value:.0}"),
+                _ => number(value),
+            };
+            Tick { x, y, label }
+        };
+        let values = (0..8).map(|index| (first + f64::from(index)) * step);
+        values.filter(|&value| value <= self.range.1 + step * 1e-9).map(tick).collect()
+    }
+
+    /// The precision-recall, ROC and calibration charts, with one colour for each curve.
+    pub fn of_curves(curves: &[(usize, &Curve)]) -> Vec<Self> {
+        let caption = "Catching more rare rows costs more false alarms. The dashed line is guessing.";
+        let mut precision = Self::new("precision", "Precision and recall", caption, ["Recall", "Precision"]);
+        let caption = "The same trade, counted against all other rows. The dashed line is guessing.";
+        let mut roc = Self::new("roc", "ROC", caption, ["False alarm rate", "Recall"]).span([0.0, 1.0].into_iter());
+        let bins: Vec<_> = curves.iter().map(|(_, curve)| curve.calibration(8)).collect();
+        let caption = "On the dashed line, probabilities can be taken at their word.";
+        let shown = bins.iter().flatten().flat_map(|bin| [bin.predicted, bin.observed.high]);
+        let mut calibration = Self::new("calibration", "Calibration", caption, ["Predicted", "Observed"])
+            .span(shown.map(|share| share.min(1.0)).chain([0.0]));
+        for (&(colour, curve), bins) in curves.iter().zip(&bins) {
+            let cells = curve.points().iter().map(|point| curve.confusion(point));
+            let alerted = cells.clone().filter(|cells| cells.alerts() > 0.0);
+            let start = alerted.clone().take(1).map(|cells| (0.0, cells.precision()));
+            precision.line(colour, start.chain(alerted.map(|cells| (cells.recall(), cells.precision()))));
+            let rate = curve.rare / (curve.rare + curve.abundant);
+            precision.guide = precision.path([(0.0, rate), (1.0, rate)]);
+            roc.line(colour, cells.map(|cells| (1.0 - cells.specificity(), cells.recall())));
+            for bin in bins {
+                calibration.dot(colour, (bin.predicted, bin.observed.value));
+                if curves.len() == 1 {
+                    calibration.line(colour, [(bin.predicted, bin.observed.low), (bin.predicted, bin.observed.high)]);
+                }
+            }
+            if curves.len() > 1 {
+                calibration.line(colour, bins.iter().map(|bin| (bin.predicted, bin.observed.value)));
+            }
+        }
+        vec![precision, roc, calibration]
+    }
+
+    /// Mean actual against mean predicted values.
+    pub fn of_fit(runs: &[(f64, f64)]) -> Self {
+        let caption = "Each dot is the mean of rows with similar predictions. On the dashed line they are right.";
+        let mut chart = Self::new("fit", "Predicted and actual", caption, ["Predicted", "Actual"])
+            .span(runs.iter().flat_map(|run| [run.0, run.1]));
+        runs.iter().for_each(|&run| chart.dot(0, run));
+        chart
+    }
+}
+
+/// 1, 2 or 5 times a power of ten, of which up to five cover `width`.
+fn round_step(width: f64) -> f64 {
+    let power = 10f64.powf((width / 5.0).log10().floor());
+    [1.0, 2.0, 5.0].into_iter().map(|factor| factor * power).find(|step| step * 5.001 >= width).unwrap_or(10.0 * power)
+}
