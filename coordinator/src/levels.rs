@@ -11,6 +11,8 @@ pub const PARTS: usize = 8;
 const FEW_LEVELS: usize = 18;
 /// With fewer telling rows than this per level, a row's own label would show in its level's rank.
 const ROWS_PER_LEVEL: usize = 8;
+/// Every level starts with rows at the overall rate, so many that this number of them are rare.
+const PRIOR_RARE_ROWS: f64 = 2.0;
 const EDGE_SAMPLE: usize = 4096;
 
 /// A chunk's rows, as far as level statistics need them.
@@ -44,10 +46,9 @@ impl<'a> Evidence<'a> {
         let mean = sum / total.max(f64::MIN_POSITIVE);
         let rare_rows = targets.iter().filter(|&&target| target > 0.5).count();
         let (prior, telling_rows) = match loss {
-            Loss::Logistic => (
-                f64::from(crate::knob("LPRIOR", 1.0)) / mean.min(1.0 - mean).max(1e-9),
-                rare_rows.min(targets.len() - rare_rows),
-            ),
+            Loss::Logistic => {
+                (PRIOR_RARE_ROWS / mean.min(1.0 - mean).max(1e-9), rare_rows.min(targets.len() - rare_rows))
+            }
             Loss::Squared => (4.0, targets.len() / 4),
         };
         Self { targets, weights, parts, mean, prior, telling_rows }

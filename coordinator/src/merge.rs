@@ -5,12 +5,14 @@ use rarebag_model::{Calibration, Combine, Head};
 use rarebag_tree::Loss;
 use rayon::prelude::*;
 
-use crate::{Learner, TrainError, WeighBy, calibrate::Regression, chunk::Chunk, goal::Goal, members::Trained};
+use crate::{TrainError, WeighBy, calibrate::Regression, chunk::Chunk, goal::Goal, members::Trained};
 
 /// A calibration stays rising, even where held-out rows show no signal.
 const LEAST_SLOPE: f64 = 0.05;
 /// The pull toward a slope of 1, worth a handful of rare rows.
 const SLOPE_STRENGTH: f64 = 4.0;
+/// The pull toward the starting shares of kinds, whose outputs are too alike for few rows to tell apart.
+const SHARE_STRENGTH: f64 = 50.0;
 
 /// A finished head, and its calibrated scores on held-out rows.
 pub struct Fit {
@@ -24,9 +26,9 @@ pub struct Fit {
 pub enum Weighing<'a> {
     /// A member's score over the sum of scores.
     Score(WeighBy),
-    /// Equal among members of one learner, since their scores come from different folds. The learners' shares are
-    /// fitted to the held-out rows, starting from these.
-    Learners(&'a [(Learner, f64)]),
+    /// Members take turns through some kinds. Those of one kind weigh the same, since their scores come from
+    /// different folds. The kinds' shares are fitted to the held-out rows, starting from these.
+    Kinds(&'a [f64]),
     /// In proportion to the weights that the members already have.
     Given,
 }
@@ -41,14 +43,14 @@ pub fn merge(goal: &Goal, mut members: Vec<Trained>, weighing: Weighing) -> Resu
         Weighing::Score(WeighBy::Equal) => vec![1.0; members.len()],
         Weighing::Score(_) => members.iter().map(|trained| trained.member.score).collect(),
         Weighing::Given => members.iter().map(|trained| trained.member.weight).collect(),
-        Weighing::Learners(prior) => learner_weights(goal, &members, prior),
+        Weighing::Kinds(prior) => kind_weights(goal, &members, prior),
     };
     let (total, count) = (weights.iter().sum::<f64>(), weights.len() as f64);
     for (trained, weight) in members.iter_mut().zip(weights) {
         trained.member.weight = if total > 0.0 { weight / total } else { 1.0 / count };
     }
     let (mut held_out, mut merged) = (Chunk::default(), Vec::new());
-    for panel in panels(&members) {
+    for panel in panels(members.iter()) {
         held_out.append(&panel[0].plan.judge);
         merged.extend(mean_output(&panel, combine, |trained| trained.member.weight + 1e-12));
     }
@@ -56,8 +58,7 @@ pub fn merge(goal: &Goal, mut members: Vec<Trained>, weighing: Weighing) -> Resu
         return Err(goal.job.cannot_hold_out());
     }
     let inputs = [merged];
-    let (slopes, intercept) =
-        regress(goal, &held_out, &inputs, &[1.0], f64::from(crate::knob("SLOPE", SLOPE_STRENGTH as f32)), LEAST_SLOPE);
+    let (slopes, intercept) = regress(goal, &held_out, &inputs, &[1.0], SLOPE_STRENGTH, LEAST_SLOPE);
     let calibration = Calibration { slope: slopes[0], intercept };
     let scores = inputs[0].iter().map(|&output| calibration.apply(output.into())).collect();
     let members = members.into_iter().map(|trained| trained.member).collect();
@@ -65,8 +66,8 @@ pub fn merge(goal: &Goal, mut members: Vec<Trained>, weighing: Weighing) -> Resu
 }
 
 /// Members that share their judging rows.
-fn panels(members: &[Trained]) -> Vec<Vec<&Trained>> {
-    let mut sorted: Vec<&Trained> = members.iter().collect();
+fn panels<'a>(members: impl Iterator<Item = &'a Trained>) -> Vec<Vec<&'a Trained>> {
+    let mut sorted: Vec<&Trained> = members.collect();
     sorted.sort_by_key(|trained| trained.plan.split.judged);
     sorted.chunk_by(|a, b| a.plan.split == b.plan.split).map(<[_]>::to_vec).collect()
 }
@@ -81,25 +82,23 @@ fn mean_output(panel: &[&Trained], combine: Combine, weight: impl Fn(&Trained) -
     sums.into_iter().map(|sum| combine.finish(sum) as f32).collect()
 }
 
-fn learner_weights(goal: &Goal, members: &[Trained], prior: &[(Learner, f64)]) -> Vec<f64> {
-    let count = |learner| members.iter().filter(|trained| trained.plan.learner == learner).count();
-    let (learners, mut shares): (Vec<Learner>, Vec<f64>) = prior.iter().filter(|(l, _)| count(*l) > 0).copied().unzip();
-    let (mut rows, mut inputs) = (Chunk::default(), vec![Vec::new(); learners.len()]);
-    for panel in panels(members) {
-        let of = |learner: &Learner| panel.iter().copied().filter(|t| t.plan.learner == *learner).collect::<Vec<_>>();
-        let by_learner: Vec<_> = learners.iter().map(of).collect();
-        if learners.len() > 1 && by_learner.iter().all(|members| !members.is_empty()) {
-            rows.append(&panel[0].plan.judge);
-            for (input, members) in inputs.iter_mut().zip(&by_learner) {
-                input.extend(mean_output(members, Combine::LogOdds, |_| 1.0));
-            }
+fn kind_weights(goal: &Goal, members: &[Trained], prior: &[f64]) -> Vec<f64> {
+    let kinds = prior.len().min(members.len());
+    let (mut rows, mut inputs) = (Chunk::default(), vec![Vec::new(); kinds]);
+    let by_kind: Vec<_> = (0..kinds).map(|kind| panels(members[kind..].iter().step_by(kinds))).collect();
+    // The last kind has the fewest members, so every kind judges the folds that it does.
+    for judges in by_kind[kinds - 1].iter().filter(|_| kinds > 1) {
+        rows.append(&judges[0].plan.judge);
+        for (input, panels) in inputs.iter_mut().zip(&by_kind) {
+            let same_rows = panels.iter().filter(|panel| panel[0].plan.split == judges[0].plan.split);
+            input.extend(same_rows.flat_map(|panel| mean_output(panel, Combine::LogOdds, |_| 1.0)));
         }
     }
-    if !rows.rows.is_empty() {
-        shares = regress(goal, &rows, &inputs, &shares, crate::knob("STACK", 30.0).into(), 0.0).0;
-    }
-    let share_of = |learner| learners.iter().position(|&other| other == learner).map_or(0.0, |at| shares[at]);
-    members.iter().map(|trained| share_of(trained.plan.learner) / count(trained.plan.learner) as f64).collect()
+    let shares = match rows.rows.is_empty() {
+        true => prior.to_vec(),
+        false => regress(goal, &rows, &inputs, &prior[..kinds], SHARE_STRENGTH, 0.0).0,
+    };
+    (0..members.len()).map(|at| shares[at % kinds] / (members.len() - at % kinds).div_ceil(kinds) as f64).collect()
 }
 
 fn regress(

@@ -85,12 +85,9 @@ impl<'a> Focus<'a> {
         }
         let mut masses = lanes.map(|lanes| lanes.iter().sum::<f64>());
         masses[usize::from(RARE)] = 0.0;
-        let power = f64::from(crate::knob("FPOW", 0.5));
-        let looks: [f64; 256] =
-            std::array::from_fn(|grade| sigmoid((grade as f64 - GRADING.1) / GRADING.0).powf(power));
+        let looks: [f64; 256] = std::array::from_fn(|grade| sigmoid((grade as f64 - GRADING.1) / GRADING.0).sqrt());
         let mean = dot(&masses, |grade| looks[grade]) / dot(&masses, |_| 1.0).max(f64::MIN_POSITIVE);
-        let share = crate::knob("UNI", UNIFORM_SHARE);
-        let claims = looks.map(|look| share + (1.0 - share) * (look / mean.max(1e-12)) as f32);
+        let claims = looks.map(|look| UNIFORM_SHARE + (1.0 - UNIFORM_SHARE) * (look / mean.max(1e-12)) as f32);
         Self { goal, grades, masses, claims }
     }
 

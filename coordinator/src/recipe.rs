@@ -1,8 +1,11 @@
-//! Learners' settings, chosen by rules on a table's shape. `docs/training.md` gives the evidence.
+//! Ensembles' and learners' settings, chosen by rules on a table's shape. `docs/training.md` gives the reasons.
 
 use rarebag_tree::{Growth, Loss, TreeSettings};
 
 use crate::{Effort, Learner, goal::Goal, knob};
+
+/// Up to this many rows and telling rows, forests are cheap enough to stand beside the boosters by default.
+const FOREST_LIMITS: (usize, f32) = (60_000, 2_000.0);
 
 /// The small members that grade a large table's rows.
 pub struct Pilot {
@@ -14,91 +17,127 @@ pub struct Pilot {
 
 /// The shape of the default method's ensemble.
 pub struct Ensemble {
-    /// The learners that each fold gets, with their shares of the weight before any is fitted.
+    /// The learners, with their shares of the weight before any is fitted.
     pub learners: Vec<(Learner, f64)>,
-    /// How many folds get members.
-    pub folds: usize,
+    /// How many members each learner gets.
+    pub rounds: usize,
+    /// How many of them share a fold. Held-out figures come nearer to the whole ensemble's when several do.
+    pub rounds_per_fold: usize,
     /// How many of the table's abundant rows each member's draw is worth; cycled.
     pub abundant_rows: Vec<f64>,
     /// The same for the rows that judge members.
     pub judging_rows: f64,
 }
 
-/// The rows that a head can learn from: those of its scarcer class.
-fn telling_rows(goal: &Goal) -> f32 {
-    match goal.loss() {
-        Loss::Logistic => goal.rare_rows().min(goal.abundant_rows()).max(1) as f32,
-        Loss::Squared => goal.job.rows() as f32 / 4.0,
+/// What the rules go by.
+struct Shape {
+    /// The rows that a head can learn from: those of its scarcer class.
+    telling: f32,
+    width: f32,
+    /// 1 up to 150 telling rows, and falling with their square root beyond.
+    scarcity: f32,
+    effort: Effort,
+}
+
+impl Shape {
+    fn of(goal: &Goal) -> Self {
+        let telling = match goal.loss() {
+            Loss::Logistic => goal.rare_rows().min(goal.abundant_rows()).max(1) as f32,
+            Loss::Squared => goal.job.rows() as f32 / 4.0,
+        };
+        let (width, effort) = (goal.job.data.table.width().max(1) as f32, goal.job.settings.effort);
+        Self { telling, width, scarcity: (150.0 / telling).sqrt().min(1.0), effort }
+    }
+
+    fn by_effort<T>(&self, quick: T, standard: T, thorough: T) -> T {
+        match self.effort {
+            Effort::Quick => quick,
+            Effort::Standard => standard,
+            Effort::Thorough => thorough,
+        }
     }
 }
 
 pub fn pilot(goal: &Goal) -> Pilot {
-    let rare_rows = (goal.rare_rows() as f32).min(knob("PRARE", 1500.0));
+    let shape = Shape::of(goal);
+    let rare_rows = (goal.rare_rows() as f32).min(shape.by_effort(800.0, 1500.0, 4000.0));
+    let (trees, learning_rate) = shape.by_effort((8, 0.6), (16, 0.4), (32, 0.3));
     let trees = TreeSettings {
         loss: Loss::Logistic,
-        growth: Growth::Boosting { learning_rate: knob("PLR", 0.4), patience: u32::MAX },
-        trees: knob("PTREES", 16.0) as u32,
+        growth: Growth::Boosting { learning_rate, patience: u32::MAX },
+        trees,
         depth: 5,
-        leaves: knob("PLEAVES", 12.0) as u32,
+        leaves: 12,
         column_share: 0.5,
         row_share: 0.5,
         shrinkage: 1.0,
     };
-    Pilot { members: knob("PMEM", 2.0) as usize, trees, rare_rows, abundant_rows: (rare_rows * 3.0).max(2000.0) }
+    Pilot { members: 2, trees, rare_rows, abundant_rows: (rare_rows * 3.0).max(2000.0) }
 }
 
 pub fn ensemble(goal: &Goal) -> Ensemble {
-    let rare = goal.rare_rows() as f64;
-    let small = goal.job.rows() < knob("SMALL", 20000.0) as usize;
-    let mut learners = vec![(Learner::Boosting, f64::from(knob("BSHARE", 0.5)))];
-    if knob("ET", if small { 1.0 } else { 0.0 }) > 0.0 {
-        learners.push((Learner::ExtraTrees, f64::from(knob("ESHARE", 0.7))));
+    let (shape, rows) = (Shape::of(goal), goal.job.rows());
+    let small = rows <= FOREST_LIMITS.0 && shape.telling <= FOREST_LIMITS.1;
+    let mut learners = vec![(Learner::Boosting, 0.5)];
+    if shape.by_effort(small && rows <= FOREST_LIMITS.0 / 4, small, true) {
+        learners.push((Learner::ExtraTrees, 0.7));
     }
-    if knob("RF", 0.0) > 0.0 {
-        learners.push((Learner::Forest, f64::from(knob("RF", 0.0))));
-    }
-    let middle = (rare * f64::from(knob("RATIO", 3.0)) + f64::from(knob("FLOOR", 15000.0))).max(1.0);
+    // With few rare rows every fold must judge, and members differ enough to gain from being many.
+    let (fewest, most) = shape.by_effort((2.0, 5.0), (4.0, 10.0), (8.0, 20.0));
+    let (per_rare, floor) = shape.by_effort((2.0, 4_000.0), (4.0, 15_000.0), (8.0, 40_000.0));
+    let middle = match goal.loss() {
+        Loss::Logistic => goal.rare_rows() as f64 * per_rare + floor,
+        // Ordinary targets tell nearly as much as rare ones.
+        Loss::Squared => goal.rare_rows() as f64 * per_rare + floor * 20.0,
+    };
     Ensemble {
         learners,
-        folds: knob("FOLDS", if small { 10.0 } else { 4.0 }) as usize,
-        abundant_rows: vec![middle * 1.3, middle * 0.75],
-        judging_rows: (middle * 2.0).max(40_000.0),
+        rounds: knob("FOLDS", (most * shape.scarcity).round().max(fewest)) as usize,
+        rounds_per_fold: if shape.telling > FOREST_LIMITS.1 { 2 } else { 1 },
+        abundant_rows: vec![middle * 1.25, middle * 0.8],
+        judging_rows: middle * 2.0 + 20_000.0,
     }
 }
 
 /// One member's settings, for a chunk of about `rows` rows.
 pub fn trees(goal: &Goal, learner: Learner, rows: f64) -> TreeSettings {
-    let (telling, _effort): (f32, Effort) = (telling_rows(goal), goal.job.settings.effort);
-    let width = goal.job.data.table.width().max(1) as f32;
+    let shape = Shape::of(goal);
     let forest = TreeSettings {
         loss: goal.loss(),
         growth: Growth::Forest,
-        trees: knob("FTREES", 24.0) as u32,
-        depth: knob("FDEPTH", 24.0) as u32,
+        trees: (shape.by_effort(12.0, 24.0, 36.0) * shape.scarcity.max(0.3)) as u32,
+        depth: 24,
         leaves: u32::MAX,
-        column_share: (knob("FCOL", 1.5) / width.sqrt()).min(1.0),
+        column_share: (2.5 / shape.width.sqrt()).min(1.0),
         row_share: 0.63,
-        shrinkage: knob("FSHRINK", 1.0),
+        shrinkage: 0.7,
     };
     match learner {
-        Learner::Boosting => TreeSettings {
-            growth: Growth::Boosting {
-                learning_rate: knob("LR", 1.0) * (0.05 * (telling / 100.0).sqrt().sqrt()).clamp(0.05, 0.2),
-                patience: knob("PAT", 40.0) as u32,
-            },
-            trees: knob("TREES", 400.0) as u32,
-            depth: knob("DEPTH", 7.0) as u32,
-            leaves: knob("LEAVES", 32.0) as u32,
-            column_share: knob("COL", 0.5),
-            row_share: ((knob("DRAW", 1.0) * telling + knob("DRAW0", 1000.0)) / rows as f32).min(knob("ROWS", 0.3)),
-            shrinkage: knob("L2", 1.0),
-            ..forest
-        },
+        Learner::Boosting => boosting(&shape, goal.loss(), rows as f32),
         Learner::Tree => {
             TreeSettings { trees: 1, depth: 12, column_share: 1.0, row_share: 1.0, shrinkage: 8.0, ..forest }
         }
         Learner::Forest | Learner::Logistic | Learner::Svm | Learner::LinearSvm => forest,
-        Learner::ExtraTrees => TreeSettings { growth: Growth::ExtraTrees, row_share: knob("EROWS", 1.0), ..forest },
+        Learner::ExtraTrees => TreeSettings { growth: Growth::ExtraTrees, row_share: 1.0, ..forest },
+    }
+}
+
+fn boosting(shape: &Shape, loss: Loss, rows: f32) -> TreeSettings {
+    let Shape { telling, width, scarcity, .. } = *shape;
+    let rate = (0.05 * (telling / 100.0).sqrt().sqrt()).clamp(0.05, 0.2);
+    let (learning_rate, trees, patience) =
+        shape.by_effort((rate + 0.08, 64, 16), (rate, 400, 40), (rate * 0.7, 1200, 64));
+    let drawn = (1.5 * telling).min(0.1 * telling + 30_000.0) + 1000.0;
+    TreeSettings {
+        loss,
+        growth: Growth::Boosting { learning_rate: learning_rate * knob("LR", 1.0), patience },
+        trees,
+        depth: if scarcity > 0.45 { 6 } else { shape.by_effort(9, 12, 14) },
+        leaves: knob("LEAVES", if scarcity > 0.45 { 24.0 } else { shape.by_effort(24.0, 48.0, 80.0) }) as u32,
+        // Eight columns cost a histogram no more than one, and thousands repeat each other.
+        column_share: (8.0 / width).clamp(0.5, 0.7).min(8.0 / width.sqrt()),
+        row_share: (drawn * knob("DRAW", shape.by_effort(0.6, 1.0, 1.4)) / rows).min(0.25),
+        shrinkage: (2.0 * scarcity * scarcity).max(0.5),
     }
 }
 
@@ -106,7 +145,8 @@ pub fn trees(goal: &Goal, learner: Learner, rows: f64) -> TreeSettings {
 pub fn unstopped(goal: &Goal, learner: Learner, rows: usize) -> TreeSettings {
     let mut settings = trees(goal, learner, rows as f64);
     if let Growth::Boosting { patience, .. } = &mut settings.growth {
-        (*patience, settings.trees, settings.row_share) = (u32::MAX, 128, settings.row_share.max(0.5));
+        (*patience, settings.row_share) = (u32::MAX, settings.row_share * 2.0);
+        settings.trees = Shape::of(goal).by_effort(48, 128, 320);
     }
     settings
 }
@@ -115,7 +155,9 @@ pub fn unstopped(goal: &Goal, learner: Learner, rows: usize) -> TreeSettings {
 pub fn alone(goal: &Goal, learner: Learner) -> TreeSettings {
     let settings = trees(goal, learner, goal.job.rows() as f64);
     match learner {
-        Learner::Forest | Learner::ExtraTrees => TreeSettings { trees: settings.trees * 4, ..settings },
-        _ => settings,
+        Learner::Forest | Learner::ExtraTrees => {
+            TreeSettings { trees: Shape::of(goal).by_effort(32, 100, 400), ..settings }
+        }
+        _ => TreeSettings { row_share: (settings.row_share * 2.0).min(1.0), ..settings },
     }
 }

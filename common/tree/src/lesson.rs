@@ -9,8 +9,27 @@ use crate::Tree;
 pub struct Binned {
     rows: usize,
     columns: usize,
-    #[serde(with = "serde_bytes")]
-    cells: Vec<u8>,
+    #[serde(with = "as_bytes")]
+    cells: Vec<Vector>,
+}
+
+/// One vector of cells, aligned so that no load straddles two cache lines.
+#[derive(Clone, Copy, Debug, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+pub(crate) struct Vector(pub [u8; Binned::PAD]);
+
+mod as_bytes {
+    use serde::{Deserializer, Serializer};
+
+    use super::Vector;
+
+    pub fn serialize<S: Serializer>(cells: &[Vector], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(bytemuck::cast_slice(cells))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Vector>, D::Error> {
+        serde_bytes::deserialize(deserializer).map(|bytes: Vec<u8>| bytemuck::pod_collect_to_vec(&bytes))
+    }
 }
 
 impl Binned {
@@ -19,7 +38,7 @@ impl Binned {
 
     /// A block of zeros.
     pub fn new(rows: usize, columns: usize) -> Self {
-        Self { rows, columns, cells: vec![0; Self::stride_of(rows) * columns] }
+        Self { rows, columns, cells: bytemuck::zeroed_vec(Self::stride_of(rows) / Self::PAD * columns) }
     }
 
     fn stride_of(rows: usize) -> usize {
@@ -45,17 +64,23 @@ impl Binned {
     /// One column, with its padding.
     #[inline]
     pub fn column(&self, index: usize) -> &[u8] {
-        &self.cells[index * self.stride()..][..self.stride()]
+        &bytemuck::cast_slice(&self.cells)[index * self.stride()..][..self.stride()]
+    }
+
+    #[inline]
+    pub(crate) fn vectors(&self) -> &[Vector] {
+        &self.cells
     }
 
     /// Each column, with its padding, to be filled.
     pub fn columns_mut(&mut self) -> impl Iterator<Item = &mut [u8]> {
         let stride = self.stride();
-        self.cells.chunks_exact_mut(stride)
+        bytemuck::cast_slice_mut(&mut self.cells).chunks_exact_mut(stride)
     }
 
     fn is_valid(&self) -> bool {
-        self.rows <= u32::MAX as usize / 2 && self.stride().checked_mul(self.columns) == Some(self.cells.len())
+        self.rows <= u32::MAX as usize / 2
+            && (self.stride() / Self::PAD).checked_mul(self.columns) == Some(self.cells.len())
     }
 }
 

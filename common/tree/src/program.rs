@@ -5,31 +5,46 @@ use fearless_simd::{i8x64, prelude::*, u8x64};
 
 use crate::{Binned, Node, Tree};
 
-/// The rows scored at a time. Longer blocks amortise each split's dispatch; these still fit the first cache.
-pub const BLOCK_ROWS: usize = 512;
+/// The rows scored at a time. A tree goes over them in several runs, so the branch predictor learns its shape.
+pub const BLOCK_ROWS: usize = 2048;
 
 const LANES: usize = Binned::PAD;
-type Slot = [[i8; LANES]; BLOCK_ROWS / LANES];
+/// The vectors in a run. Their latest partial result stays in registers, even with AVX2.
+const RUN: usize = 4;
 
-/// Working memory for [`Program::run`]: a stack of partial results.
+/// Working memory for [`Program::run`].
 #[repr(align(64))]
-pub struct Slots([Slot; Tree::<u8>::MAX_DEPTH + 2]);
+pub struct Slots {
+    /// Partial results that wait for their siblings.
+    stack: [[[i8; LANES]; RUN]; Tree::<u8>::MAX_DEPTH + 1],
+    leaves: [[i8; LANES]; BLOCK_ROWS / LANES],
+}
 
 impl Slots {
     /// An empty stack.
     pub fn new() -> Box<Self> {
-        Box::new(Self([[[0; LANES]; BLOCK_ROWS / LANES]; Tree::<u8>::MAX_DEPTH + 2]))
+        Box::new(Self { stack: [[[0; LANES]; RUN]; _], leaves: [[0; LANES]; _] })
     }
 }
 
-/// One split. A side without a leaf has its result on the stack; the merged result goes to `slot`.
+/// Where a split's two sides come from.
+#[derive(Clone, Copy, Debug)]
+enum Sides {
+    /// Two leaves. The latest result is put aside in `slot`.
+    Leaves { slot: u8, left: i8, right: i8 },
+    /// A leaf and the latest result.
+    LeafLeft(i8),
+    /// The latest result and a leaf.
+    LeafRight(i8),
+    /// The result in `slot`, and the latest.
+    Results { slot: u8 },
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Merge {
     column: u32,
     threshold: u8,
-    slot: u8,
-    left: Option<i8>,
-    right: Option<i8>,
+    sides: Sides,
 }
 
 /// A tree's splits in postorder.
@@ -37,7 +52,7 @@ struct Merge {
 pub struct Program {
     merges: Vec<Merge>,
     /// The value of a tree with no split.
-    only_leaf: Option<i8>,
+    only_leaf: i8,
 }
 
 impl Program {
@@ -49,13 +64,19 @@ impl Program {
                 Node::Split { input, threshold, right } => {
                     let left = compile(nodes, at + 1, slot, merges);
                     let right = compile(nodes, right as usize, slot + u8::from(left.is_none()), merges);
-                    merges.push(Merge { column: input, threshold, slot, left, right });
+                    let sides = match (left, right) {
+                        (Some(left), Some(right)) => Sides::Leaves { slot, left, right },
+                        (Some(left), None) => Sides::LeafLeft(left),
+                        (None, Some(right)) => Sides::LeafRight(right),
+                        (None, None) => Sides::Results { slot: slot + 1 },
+                    };
+                    merges.push(Merge { column: input, threshold, sides });
                     None
                 }
             }
         }
         let mut merges = Vec::with_capacity(tree.nodes.len() / 2);
-        let only_leaf = compile(&tree.nodes, 0, 0, &mut merges);
+        let only_leaf = compile(&tree.nodes, 0, 0, &mut merges).unwrap_or(0);
         Self { merges, only_leaf }
     }
 
@@ -68,31 +89,52 @@ impl Program {
         rows: std::ops::Range<usize>,
         slots: &'s mut Slots,
     ) -> &'s [i8] {
-        if let Some(value) = self.only_leaf {
-            slots.0[0].as_flattened_mut().fill(value);
+        let (runs, rest) = slots.leaves[..rows.len() / LANES].as_chunks_mut::<RUN>();
+        let mut first = rows.start / LANES;
+        for leaves in runs {
+            self.run_vectors(simd, bins, first, &mut slots.stack, leaves);
+            first += RUN;
         }
-        for merge in &self.merges {
-            let column = bins.column(merge.column as usize)[rows.clone()].as_chunks::<LANES>().0;
-            let threshold = u8x64::splat(simd, merge.threshold);
-            let (lower, upper) = slots.0.split_at_mut(usize::from(merge.slot) + 1);
-            let vectors = column.iter().zip(&mut lower[usize::from(merge.slot)]).zip(&upper[0]);
+        for (offset, leaves) in rest.iter_mut().enumerate() {
+            self.run_vectors(simd, bins, first + offset, &mut slots.stack, std::array::from_mut(leaves));
+        }
+        &slots.leaves.as_flattened()[..rows.len()]
+    }
+
+    #[inline(always)]
+    fn run_vectors<S: Simd, const COUNT: usize>(
+        &self,
+        simd: S,
+        bins: &Binned,
+        first: usize,
+        stack: &mut [[[i8; LANES]; RUN]; Tree::<u8>::MAX_DEPTH + 1],
+        leaves: &mut [[i8; LANES]; COUNT],
+    ) {
+        let (vectors, stride) = (&bins.vectors()[first..], bins.stride() / LANES);
+        let mut latest = [i8x64::splat(simd, self.only_leaf); COUNT];
+        for &Merge { column, threshold, sides } in &self.merges {
+            let start = column as usize * stride;
+            let (cells, threshold) = (&vectors[start..start + COUNT], u8x64::splat(simd, threshold));
             macro_rules! blend {
-                (|$top:pat_param, $above:pat_param| $left:expr, $right:expr) => {
-                    for ((cells, result), above) in vectors {
-                        let ($top, $above) = (i8x64::load_array_ref(simd, result), above);
-                        let goes_left = u8x64::load_array_ref(simd, cells).simd_le(threshold);
-                        goes_left.select($left, $right).store_array(result);
+                (|$i:ident| $left:expr, $right:expr) => {
+                    for $i in 0..COUNT {
+                        latest[$i] = u8x64::load_array_ref(simd, &cells[$i].0).simd_le(threshold).select($left, $right);
                     }
                 };
             }
-            match (merge.left, merge.right) {
-                (Some(left), Some(right)) => blend!(|_, _| i8x64::splat(simd, left), i8x64::splat(simd, right)),
-                (Some(left), None) => blend!(|top, _| i8x64::splat(simd, left), top),
-                (None, Some(right)) => blend!(|top, _| top, i8x64::splat(simd, right)),
-                (None, None) => blend!(|top, above| top, i8x64::load_array_ref(simd, above)),
+            match sides {
+                Sides::Leaves { slot, left, right } => {
+                    latest.iter().zip(&mut stack[usize::from(slot)]).for_each(|(result, to)| result.store_array(to));
+                    blend!(|i| i8x64::splat(simd, left), i8x64::splat(simd, right));
+                }
+                Sides::LeafLeft(left) => blend!(|i| i8x64::splat(simd, left), latest[i]),
+                Sides::LeafRight(right) => blend!(|i| latest[i], i8x64::splat(simd, right)),
+                Sides::Results { slot } => {
+                    blend!(|i| i8x64::load_array_ref(simd, &stack[usize::from(slot)][i]), latest[i]);
+                }
             }
         }
-        &slots.0[0].as_flattened()[..rows.len()]
+        latest.iter().zip(leaves).for_each(|(result, to)| result.store_array(to));
     }
 }
 
@@ -129,7 +171,7 @@ mod tests {
             grow(&mut nodes, 9, &mut rng);
             let tree = Tree { weights: vec![1.0; nodes.len()], nodes, step: 1.0 };
             assert!(tree.is_valid(5));
-            for rows in [0..512, 512..704] {
+            for rows in [0..448, 512..704] {
                 let walked: Vec<i8> = rows.clone().map(|r| tree.leaf(|c| bins.column(c as usize)[r])).collect();
                 for (_, level) in paths() {
                     let program = Program::new(&tree);

@@ -19,14 +19,14 @@ use crate::{
 
 pub fn fit(goal: &Goal, dispatcher: &mut Dispatcher) -> Result<Fit, TrainError> {
     let (job, settings) = (goal.job, goal.job.settings);
-    let Ensemble { mut learners, folds, mut abundant_rows, judging_rows } = recipe::ensemble(goal);
+    let Ensemble { mut learners, rounds, rounds_per_fold, mut abundant_rows, judging_rows } = recipe::ensemble(goal);
     if let Some(learner) = settings.learner {
         learners = vec![(learner, 1.0)];
     }
     if let Some(ratios) = &settings.ratios {
         abundant_rows = ratios.iter().map(|ratio| ratio.abundant_per_rare() * goal.rare_rows() as f64).collect();
     }
-    let count = settings.members.unwrap_or((folds * learners.len()).max(settings.ratios.as_ref().map_or(0, Vec::len)));
+    let count = settings.members.unwrap_or((rounds * learners.len()).max(settings.ratios.as_ref().map_or(0, Vec::len)));
     let all = goal.abundant_rows() as f64;
     let drawn = |index: usize| abundant_rows[index % abundant_rows.len()].clamp(1f64.min(all), all);
     let piloted =
@@ -39,7 +39,7 @@ pub fn fit(goal: &Goal, dispatcher: &mut Dispatcher) -> Result<Fit, TrainError> 
         }
         split => Chunk::judging(job, split),
     };
-    let splits = count.div_ceil(learners.len()).min(job.folds.splits());
+    let splits = count.div_ceil(learners.len() * rounds_per_fold).min(job.folds.splits());
     let judges: Vec<_> = (0..splits).into_par_iter().map(judge).map(Arc::new).collect();
     let plan = |index: usize| {
         let (fold, learner) = (index / learners.len() % splits, learners[index % learners.len()].0);
@@ -53,5 +53,5 @@ pub fn fit(goal: &Goal, dispatcher: &mut Dispatcher) -> Result<Fit, TrainError> 
     };
     let chunk_of = |index, folds| focus.draw(folds, drawn(index), goal.seed(Stream::Chunks, index));
     let members = members::fit_to_keep(goal, (0..count).map(plan).collect(), &chunk_of, dispatcher)?;
-    merge(goal, members, Weighing::Learners(&learners))
+    merge(goal, members, Weighing::Kinds(&learners.iter().map(|&(_, share)| share).collect::<Vec<_>>()))
 }

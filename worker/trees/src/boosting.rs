@@ -8,7 +8,6 @@ use rayon::prelude::*;
 use crate::{
     gradients::{Draw, Drawn},
     grower::{self, Rules},
-    knob,
     layout::Layout,
     outputs::Slab,
     sample::Sample,
@@ -18,6 +17,12 @@ use crate::{
 const TREES_PER_CHECK: usize = 8;
 /// The most log-odds that one leaf asks for. A Newton step overshoots where probabilities are tiny.
 const LARGEST_STEP: f64 = 4.0;
+/// Progress counts once it is this share of the loss before any tree. Nearly separable classes would never stop.
+const TOLERANCE: f64 = 7e-4;
+/// This share of all hessians adds to the shrinkage, so that large, noisy chunks get steadier trees.
+const SHRINKAGE_SHARE: f32 = 0.002;
+/// A residual under this share of the targets' spread is never drawn for certain, even if the draw then falls short.
+const LEAST_CERTAIN: f32 = 0.03;
 
 /// The weighted mean of `value` over the targets, with `prior` rows at one half.
 pub fn mean_of(rows: &Rows, prior: f64, value: impl Fn(f64) -> f64) -> f64 {
@@ -42,19 +47,19 @@ pub fn fit(lesson: &Lesson, learning_rate: f32, patience: u32, seed: u64) -> (Fi
     let (mut slabs, mut judging) = (Slab::cut(fit, base as f32), Slab::cut(judge, base as f32));
     let mut drawn = vec![Drawn::default(); slabs.len()];
     let mut sample = Sample::default();
-    let least_certain = spread * knob("CERT", 0.02);
+    let least_certain = spread * LEAST_CERTAIN;
     let floor = if settings.loss == Loss::Squared { spread / 4.0 } else { 0.0 };
     let mut draw = Draw { loss: settings.loss, seed: 0, certain: spread, floor };
     let wanted_rows = f64::from(settings.row_share) * fit.targets.len() as f64;
     let mut rules = Rules {
         depth: settings.depth,
         shrinkage: settings.shrinkage,
-        least_hessian: knob("MINH", 0.01),
+        least_hessian: 0.01,
         least_gain: 0.0,
-        column_share: knob("NODECOL", 1.0),
-        refine: knob("REFINE", 0.0) > 0.0,
+        column_share: 1.0,
+        refine: false,
     };
-    let smooth = f64::from(knob("SMOOTH", 0.0));
+    let tolerance = TOLERANCE * add_and_judge(&mut judging, lesson, &[]);
     let (mut trees, mut programs) = (Vec::new(), Vec::new());
     let (mut best_loss, mut best_count, mut judged_count) = (f64::INFINITY, 0, 0);
     while trees.len() < settings.trees as usize && trees.len() < best_count + patience as usize {
@@ -71,20 +76,22 @@ pub fn fit(lesson: &Lesson, learning_rate: f32, patience: u32, seed: u64) -> (Fi
         }
         sample.pick_columns(&layout, settings.column_share, &mut rng);
         sample.pack(&layout, &drawn);
+        rules.shrinkage =
+            settings.shrinkage + SHRINKAGE_SHARE * drawn.iter().map(|drawn| drawn.totals.1).sum::<f64>() as f32;
         let draft = grower::grow(&layout, &sample, rules, rng.random());
         rules.least_gain = next_bar(draft.gains(), grower::gain_scale(&sample), settings.leaves, rules.least_gain);
-        let newton_step = |sums, parent: f64| {
+        let newton_step = |sums| {
             let (gradient, hessian) = sample.scale.real(sums);
-            let step = (gradient + smooth * parent) / (hessian + smooth + f64::from(settings.shrinkage) + 1e-9);
+            let step = gradient / (hessian + f64::from(rules.shrinkage / 2.0) + 1e-9);
             if settings.loss == Loss::Logistic { step.clamp(-LARGEST_STEP, LARGEST_STEP) } else { step }
         };
-        let tree = draft.finish(0.0, newton_step, |step| step * f64::from(learning_rate));
+        let tree = draft.finish(0.0, |sums, _| newton_step(sums), |step| step * f64::from(learning_rate));
         programs.push((Program::new(&tree), tree.step));
         trees.push(tree);
         if trees.len() % TREES_PER_CHECK == 0 {
             let loss = add_and_judge(&mut judging, lesson, &programs[judged_count..]);
             judged_count = trees.len();
-            if loss < best_loss * (1.0 - f64::from(knob("TOL", 1e-4))) || judging.is_empty() {
+            if loss < best_loss - tolerance || judging.is_empty() {
                 (best_loss, best_count) = (loss, trees.len());
             }
         }

@@ -21,11 +21,14 @@ use crate::{
     sums::Scale,
 };
 
+/// The share of the rare rate that is added to both classes in a leaf.
+const BLUR: f64 = 0.5;
+
 pub fn fit(lesson: &Lesson, seed: u64) -> (Fitted, Vec<f32>) {
     let Lesson { settings, fit, judge } = lesson;
     let mean = mean_of(fit, if settings.loss == Loss::Logistic { 0.5 } else { 0.0 }, |target| target);
     // Pure leaves would otherwise drown the rest in a sum of log-odds.
-    let blur = mean.min(1.0 - mean) * f64::from(knob("BLUR", 0.3));
+    let blur = mean.min(1.0 - mean) * BLUR;
     let link = |value: f64| match settings.loss {
         Loss::Logistic => ln((value.max(0.0) + blur) / ((1.0 - value).max(0.0) + blur)),
         Loss::Squared => value,
