@@ -45,10 +45,18 @@ impl<'a> Vote<'a> {
         vote
     }
 
+    /// Whether a user might still have meant the column to fit.
+    fn is_close(&self) -> bool {
+        let (fitting, strays) = (&self.fitting, &self.strays);
+        fitting.cells > strays.cells && fitting.words.len() >= strays.words.len() || fitting.cells > 9 * strays.cells
+    }
+
     /// Whether the strays are faults or stand-ins, and not levels in their own right.
     fn is_carried(&self) -> bool {
         let (fitting, strays) = (&self.fitting, &self.strays);
-        let are_few = strays.cells * 99 <= fitting.cells;
+        // A fault is seldom made twice, and a rare level is.
+        let are_one_offs = strays.cells <= 2 * strays.words.len() || strays.words.len() <= fitting.words.len();
+        let are_few = strays.cells * 99 <= fitting.cells && are_one_offs;
         let are_outnumbered =
             strays.cells * 9 <= fitting.cells && fitting.words.len() >= MANY.min(4 * strays.words.len());
         let are_stand_ins = strays.words.len() <= 3 && fitting.words.len() >= MANY;
@@ -79,8 +87,7 @@ pub(super) fn classify(tally: &Tally) -> Spelled {
             }
             return Spelled::Numbers(NumberFormat { allows_strays: vote.strays.cells > 0, ..format });
         }
-        doubt = doubt
-            .or((vote.fitting.cells > vote.strays.cells && format.unit.is_none()).then_some("mixes numbers and words"));
+        doubt = doubt.or((vote.is_close() && format.unit.is_none()).then_some("mixes numbers and words"));
     }
     if probes().any(|word| Stamp::parse(word).is_some()) {
         let vote = Vote::take(&filled, |word| Stamp::parse(word).is_some() || is_missing_date(word));
