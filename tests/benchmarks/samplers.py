@@ -8,6 +8,8 @@ python tests/benchmarks/samplers.py speed [--cap SECONDS] [--only NAME ...]
 import argparse
 import json
 import multiprocessing
+import os
+import signal
 import subprocess
 import tempfile
 import time
@@ -75,12 +77,14 @@ def agree(arguments):
 
 
 def time_peer(peer, x, y, answer):
+    os.setpgid(0, 0)  # So that a capped peer's own workers can be stopped with it.
     began, times = time.perf_counter(), []
     while len(times) < 5 and time.perf_counter() - began < 0.3:
         start = time.perf_counter()
         peer.fit_resample(x, y)
         times.append(time.perf_counter() - start)
     answer.send(min(times))
+    signal.pause()
 
 
 def speed(arguments):
@@ -95,7 +99,7 @@ def speed(arguments):
         process = multiprocessing.get_context("fork").Process(target=time_peer, args=(peer, x, y, sender))
         process.start()
         bound, theirs = ("", receiver.recv()) if receiver.poll(arguments.cap) else (">", arguments.cap)
-        process.kill()
+        os.killpg(process.pid, signal.SIGKILL)
         process.join()
         print(chain, f"{seconds:.4f}", f"{bound}{theirs:.4f}", f"{bound}{theirs / seconds:.1f}", sep="\t", flush=True)
 
