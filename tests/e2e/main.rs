@@ -3,9 +3,12 @@
 mod bad_input;
 mod cluster;
 mod command_line;
+mod compare;
 mod decisions;
 mod interfaces;
+mod methods;
 mod predict;
 mod report;
+mod resample;
 mod serve;
 mod train;

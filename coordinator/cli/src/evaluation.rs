@@ -60,7 +60,7 @@ impl Model {
     }
 }
 
-fn measure(predictions: &Predictions, dataset: &Dataset, findings: Findings) -> Evaluation {
+pub(crate) fn measure(predictions: &Predictions, dataset: &Dataset, findings: Findings) -> Evaluation {
     let (metrics, rare, threshold, confusion, observed, classes, curve, fit) = Default::default();
     let rows = predictions.rows();
     let mut result = Evaluation { rows, metrics, rare, threshold, confusion, observed, classes, findings, curve, fit };

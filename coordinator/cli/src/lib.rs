@@ -21,6 +21,7 @@
 
 mod broker;
 pub mod command;
+mod comparison;
 mod data;
 mod error;
 mod evaluation;
@@ -29,21 +30,27 @@ mod predictions;
 mod reading;
 mod reasons;
 mod report;
+mod resampler;
 mod serve;
 mod summary;
 mod trainer;
 
 pub use arrow_array;
+pub use comparison::{Compared, Comparer, Comparison};
 pub use data::{Data, Labels};
 pub use error::{Error, Result};
 pub use evaluation::{ClassResult, Evaluation};
 pub use model::{Model, PredictOptions};
 pub use ndarray;
 pub use predictions::Predictions;
-pub use rarebag_coordinator::{Cancel, Dispatcher, Effort, Learner, Method, Progress, Ratio, Settings, WeighBy};
+pub use rarebag_coordinator::{
+    Cancel, Chain, Dispatcher, Effort, Learner, MachineOptions, Method, Progress, Ratio, Settings, WeighBy,
+    compare::Verdict,
+};
 pub use rarebag_metrics::{Choice, Confusion, Estimate, Expected, Metric, Metrics, Threshold};
 pub use rarebag_model::Combine;
 pub use rarebag_table::{Dataset, Findings, Objective, ReadOptions, Roles, Schema};
 pub use reasons::{Reason, Reasons};
+pub use resampler::{ClassCounts, Resampler, Resampling};
 pub use summary::{ColumnSummary, Importance, Inspection, MemberSummary, Training};
 pub use trainer::{Trained, Trainer};

@@ -10,8 +10,8 @@ use rarebag_table::Output;
 use strum::VariantNames;
 
 use crate::{
-    Combine, Effort, Learner, Method, Model, Ratio, Settings, Threshold, Trainer, WeighBy, broker::BrokerArgs,
-    reading::RoleArgs, summary::text,
+    Combine, Effort, Learner, MachineOptions, Method, Model, Ratio, Settings, Threshold, Trainer, WeighBy,
+    broker::BrokerArgs, reading::RoleArgs, summary::text,
 };
 
 const HEADING: &str = "Method";
@@ -51,6 +51,15 @@ pub(crate) struct TrainFlags {
     /// What fits each member
     #[arg(long, value_name = "NAME", value_parser = one_of::<Learner>(), help_heading = HEADING)]
     learner: Option<Learner>,
+    /// The cost C of an error, for logistic and the SVMs [default: 1]
+    #[arg(long, value_name = "C", help_heading = HEADING)]
+    cost: Option<f32>,
+    /// The RBF kernel's gamma, on standardised columns [default: 1 / their total variance]
+    #[arg(long, value_name = "G", help_heading = HEADING)]
+    gamma: Option<f32>,
+    /// The share of rows that may lie outside one-class's boundary [default: 0.05]
+    #[arg(long, value_name = "SHARE", help_heading = HEADING)]
+    nu: Option<f32>,
     /// The held-out score that is normalised into weights
     #[arg(long, value_name = "SCORE", value_parser = one_of::<WeighBy>(), help_heading = HEADING)]
     weigh_by: Option<WeighBy>,
@@ -66,7 +75,7 @@ pub(crate) struct TrainFlags {
 
 impl TrainFlags {
     pub fn trainer(&self) -> Trainer {
-        let Self { threshold, effort, learner, weigh_by, combine, seed, .. } = *self;
+        let Self { threshold, effort, learner, weigh_by, combine, seed, cost, gamma, nu, .. } = *self;
         let (method, ratios, members) = (self.method.clone(), self.ratios.clone(), self.members.map(usize::from));
         let settings = Settings {
             method,
@@ -74,6 +83,7 @@ impl TrainFlags {
             ratios,
             members,
             learner,
+            machine: MachineOptions { cost, gamma, nu },
             weigh_by,
             combine,
             threshold,

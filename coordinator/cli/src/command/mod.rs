@@ -1,5 +1,6 @@
 //! The command line. Each command is one file, with its flags and a `run`.
 
+mod compare;
 pub(crate) mod console;
 mod evaluate;
 mod export;
@@ -7,6 +8,7 @@ pub(crate) mod flags;
 mod inspect;
 mod predict;
 pub(crate) mod progress;
+mod resample;
 mod serve;
 mod status;
 mod threshold;
@@ -44,6 +46,8 @@ enum Command {
     Train(train::Train),
     Predict(predict::Predict),
     Evaluate(evaluate::Evaluate),
+    Compare(compare::Compare),
+    Resample(resample::Resample),
     Inspect(inspect::Inspect),
     Threshold(threshold::Threshold),
     Export(export::Export),
@@ -65,6 +69,8 @@ impl Command {
             Self::Train(command) => command.run(console),
             Self::Predict(command) => command.run(console),
             Self::Evaluate(command) => command.run(console),
+            Self::Compare(command) => command.run(console),
+            Self::Resample(command) => command.run(console),
             Self::Inspect(command) => command.run(console),
             Self::Threshold(command) => command.run(console),
             Self::Export(command) => command.run(console),

@@ -25,6 +25,14 @@ impl Bar {
         }))
     }
 
+    /// Shows the step that is starting. Without a bar it is logged.
+    pub fn say(&self, step: &str) {
+        match &self.0 {
+            Some(bar) => bar.set_message(step.to_owned()),
+            None => tracing::info!("{step}"),
+        }
+    }
+
     /// Shows how many rows are done.
     pub fn count_rows(&self, rows: usize) {
         self.0.iter().for_each(|bar| bar.set_message(format!("{} rows", indicatif::HumanCount(rows as u64))));
