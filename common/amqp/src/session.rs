@@ -147,6 +147,11 @@ impl Session {
         route.declare(&self.channel().await?).await
     }
 
+    /// Deletes a route's durable queue.
+    pub(crate) async fn delete(&self, route: Route) -> Result<(), Error> {
+        answer(self.channel().await?.queue_delete(route.key(), Default::default())).await.map(drop)
+    }
+
     pub(crate) async fn send(&self, route: Route, letter: Letter) -> Receipt {
         let bytes = codec::encode(&letter);
         drop(letter);

@@ -89,7 +89,10 @@ fn withdraw_on_interrupt(withdrawal: Withdrawal) -> anyhow::Result<()> {
     std::thread::spawn(move || {
         runtime.block_on(interrupts.recv());
         tracing::warn!("interrupted: cancelling the job");
-        withdrawal.withdraw();
+        let withdrawn = runtime.spawn_blocking(move || withdrawal.withdraw());
+        runtime.block_on(async {
+            tokio::select! { _ = withdrawn => {}, _ = interrupts.recv() => {} }
+        });
         std::process::exit(INTERRUPTED);
     });
     Ok(())

@@ -3,9 +3,11 @@
 mod process;
 mod proxy;
 mod rabbit;
+mod scene;
 mod work;
 
 pub use process::{Process, eventually};
 pub use proxy::Proxy;
 pub use rabbit::{PASSWORD, Rabbit, Vhost, free_port};
+pub use scene::Scene;
 pub use work::{FATAL_SEED, ThreadWorker, broker, dispatcher, echo, echoes, task};

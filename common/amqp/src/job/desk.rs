@@ -48,7 +48,6 @@ struct Client {
 pub(super) struct Desk {
     office: Arc<Office>,
     notes: mpsc::Receiver<Note>,
-    broker: String,
     now: Duration,
     /// When each unclaimed ticket was issued.
     tickets: BTreeMap<u64, Duration>,
@@ -73,11 +72,10 @@ struct Entry {
 }
 
 impl Desk {
-    pub(super) fn new(office: Arc<Office>, notes: mpsc::Receiver<Note>, broker: String) -> Self {
+    pub(super) fn new(office: Arc<Office>, notes: mpsc::Receiver<Note>) -> Self {
         Self {
             office,
             notes,
-            broker,
             now: Duration::ZERO,
             tickets: BTreeMap::new(),
             next_ticket: 0,
@@ -239,7 +237,7 @@ impl Desk {
         if waiting != std::mem::replace(&mut self.waiting, waiting) {
             wave.report(Event::Waiting(waiting));
             if waiting {
-                let broker = &self.broker;
+                let broker = &self.office.broker;
                 tracing::warn!("waiting for a worker: none is connected to {broker}; start one with `rarebag worker`");
             }
         }

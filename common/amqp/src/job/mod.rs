@@ -10,13 +10,14 @@ use std::time::{Duration, SystemTime};
 use rarebag_protocol::{Attempt, Ending, Transport, TransportError, Wave};
 use tokio::runtime::{Handle, Runtime};
 use tokio::task::AbortHandle;
+use tokio::time::{sleep, timeout};
 use tracing::Instrument;
 
 use self::desk::Desk;
 use self::porter::Porter;
 use crate::letter::Letter;
 use crate::link::Link;
-use crate::session::{Receipt, answer, insist};
+use crate::session::{Receipt, Session, insist};
 use crate::topology::Route;
 use crate::{Broker, Error, FailedTask, JobStatus, RELEASE, WorkerStatus, hex, lock, unique};
 
@@ -40,6 +41,7 @@ enum Note {
 
 /// What the porter and the desk share.
 struct Office {
+    broker: Broker,
     key: u64,
     /// Tells this run of the job from others.
     id: u64,
@@ -83,13 +85,20 @@ impl Job {
         let span = tracing::info_span!("job", job = %hex(key));
         let (notes, inbox) = mpsc::channel();
         let status = Mutex::new(JobStatus { id: hex(key), version: RELEASE.into(), ..Default::default() });
-        let office =
-            Arc::new(Office { key, id: unique(), link: Link::new(), notes, in_wave: AtomicBool::new(false), status });
-        let porter = runtime.block_on(Porter::arrive(broker, office.clone()))?;
-        let porter = Arc::new(Mutex::new(runtime.spawn(porter.serve().instrument(span.clone())).abort_handle()));
+        let office = Arc::new(Office {
+            broker: broker.clone(),
+            key,
+            id: unique(),
+            link: Link::new(),
+            notes,
+            in_wave: AtomicBool::new(false),
+            status,
+        });
+        let porter = runtime.block_on(Porter::arrive(office.clone()))?;
+        let porter = Arc::new(Mutex::new(Some(runtime.spawn(porter.serve().instrument(span.clone())).abort_handle())));
         span.in_scope(|| tracing::info!("running on {broker}"));
         let withdrawal = Withdrawal { office: office.clone(), porter, runtime: runtime.handle().clone() };
-        Ok(Self { desk: Desk::new(office, inbox, broker.to_string()), withdrawal, span, runtime })
+        Ok(Self { desk: Desk::new(office, inbox), withdrawal, span, runtime })
     }
 
     /// A way to end this job from another thread, for a process that is about to exit.
@@ -107,7 +116,7 @@ impl Job {
             insist(|| session.declare(Route::Failures)).await?;
             Ok::<_, Error>(session.send(Route::Failures, Letter::Obituary(failed)).await)
         };
-        let _ = self.runtime.block_on(async { tokio::time::timeout(FAREWELL_TIMEOUT, record).await });
+        let _ = self.runtime.block_on(async { timeout(FAREWELL_TIMEOUT, record).await });
     }
 }
 
@@ -134,7 +143,7 @@ impl Drop for Job {
 #[derive(Clone)]
 pub struct Withdrawal {
     office: Arc<Office>,
-    porter: Arc<Mutex<AbortHandle>>,
+    porter: Arc<Mutex<Option<AbortHandle>>>,
     runtime: Handle,
 }
 
@@ -142,16 +151,26 @@ impl Withdrawal {
     /// Deletes the job's journal and closes its inbox, which voids its tickets.
     pub fn withdraw(&self) {
         // The lock makes a second caller wait until the first has finished, and keeps the runtime alive until then.
-        let porter = lock(&self.porter);
-        porter.abort();
-        let Some(session) = self.office.link.take() else { return };
-        let delete = async {
-            let channel = session.channel().await?;
-            answer(channel.queue_delete(Route::Job(self.office.key).key(), Default::default())).await
-        };
-        self.runtime.block_on(async {
-            let _ = tokio::time::timeout(FAREWELL_TIMEOUT, delete).await;
-            session.close().await;
-        });
+        let mut porter = lock(&self.porter);
+        if let Some(porter) = porter.take() {
+            porter.abort();
+            let _ = self.runtime.block_on(async { timeout(FAREWELL_TIMEOUT, self.delete_journal()).await });
+        }
+    }
+
+    async fn delete_journal(&self) {
+        let Office { broker, key, id, link, .. } = &*self.office;
+        let mut session = link.take();
+        loop {
+            if let Some(session) = session {
+                let deleted = session.delete(Route::Job(*key)).await;
+                session.close().await;
+                if deleted.is_ok() {
+                    return;
+                }
+            }
+            sleep(Duration::from_millis(250)).await;
+            session = Session::open(broker, *id, &[]).await.ok().map(|(session, _)| Arc::new(session));
+        }
     }
 }

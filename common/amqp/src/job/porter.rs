@@ -11,7 +11,7 @@ use crate::letter::{Letter, Roll};
 use crate::link::Mailbox;
 use crate::session::{Mail, insist};
 use crate::topology::Route;
-use crate::{Broker, Error, lock};
+use crate::{Error, lock};
 
 const ECHO_PAUSE: Duration = Duration::from_millis(100);
 /// A longer gap between echoes is an outage, of the broker or of this process, and no fault of any worker's.
@@ -24,9 +24,10 @@ pub(super) struct Porter {
 }
 
 impl Porter {
-    pub(super) async fn arrive(broker: &Broker, office: Arc<Office>) -> Result<Self, Error> {
+    pub(super) async fn arrive(office: Arc<Office>) -> Result<Self, Error> {
         let routes = vec![Route::Everyone, Route::Job(office.key)];
-        let porter = Self { mailbox: Mailbox::open(broker, office.id, routes, office.link.clone()).await?, office };
+        let porter =
+            Self { mailbox: Mailbox::open(&office.broker, office.id, routes, office.link.clone()).await?, office };
         insist(|| porter.catch_up()).await?;
         Ok(porter)
     }

@@ -1,0 +1,58 @@
+//! Where and in what order tasks run never changes a model.
+
+use rarebag_coordinator::{Dispatcher, Settings, train};
+use rarebag_protocol::{Event, Transport, TransportError, Wave};
+use rarebag_table::{Input, ReadOptions, Roles};
+use rarebag_tests::cluster::Scene;
+use rarebag_tests::{Folder, Payments};
+
+use super::RABBIT;
+
+#[test]
+fn two_threads_one_worker_and_three_workers_give_the_bytes_of_one_thread() {
+    let (scene, vhost) = (Scene::new(&Payments::default().two_classes(), "--effort quick"), RABBIT.vhost());
+    scene.finish(scene.train("--threads 2"));
+
+    let train = scene.train(&format!("--broker {}", vhost.url));
+    train.wait_for("waiting for a worker");
+    let _first = scene.worker(&vhost.url);
+    scene.finish(train);
+
+    let others = [(); 2].map(|()| scene.worker(&vhost.url));
+    others.iter().for_each(|worker| worker.wait_for("taking tasks"));
+    scene.finish(scene.train(&format!("--broker {}", vhost.url)));
+}
+
+#[test]
+fn five_rare_rows_train_on_eight_workers() {
+    let table = Payments { rows: 300, rare_share: 0.0, ..Payments::default() }.two_classes();
+    let table = table.select(&["amount", "hour"]).with("label", |row, _| u8::from(row % 60 == 0).to_string());
+    let (scene, vhost) = (Scene::new(&table, "--effort quick"), RABBIT.vhost());
+    let workers = [(); 8].map(|()| scene.worker(&vhost.url));
+    workers.iter().for_each(|worker| worker.wait_for("taking tasks"));
+    scene.finish(scene.train(&format!("--broker {}", vhost.url)));
+}
+
+/// Reports each wave's outcomes last first, and each twice.
+struct Backwards;
+
+impl Transport for Backwards {
+    fn run(&mut self, wave: &dyn Wave) -> Result<(), TransportError> {
+        for task in (0..wave.count()).rev() {
+            let finished = Event::Finished(task, rarebag_worker::execute(&wave.make(task))?);
+            wave.report(finished.clone());
+            wave.report(finished);
+        }
+        Ok(())
+    }
+}
+
+#[test]
+fn outcomes_reversed_and_doubled_give_the_same_bytes() {
+    let folder = Folder::new();
+    folder.write_csv("data.csv", &Payments::default().two_classes());
+    let input = Input::files(&[folder.path("data.csv")], ReadOptions::default()).unwrap();
+    let dataset = input.learn(&Roles { label: "label".into(), ..Roles::default() }).unwrap().dataset;
+    let bytes = |mut dispatcher| train(&dataset, &Settings::default(), &mut dispatcher).unwrap().to_bytes();
+    assert!(bytes(Dispatcher::new(Box::new(Backwards))) == bytes(Dispatcher::local()));
+}
