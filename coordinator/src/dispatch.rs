@@ -183,6 +183,10 @@ impl Wave for Running<'_> {
         (self.make)(task)
     }
 
+    fn running(&self) -> usize {
+        self.books().ledger.running()
+    }
+
     fn wanted(&self) -> usize {
         self.books().ledger.wanted()
     }

@@ -124,6 +124,10 @@ impl Ledger {
         self.outcomes.into_iter().flatten().collect()
     }
 
+    pub(crate) fn running(&self) -> usize {
+        self.open.len() - self.orphans.len()
+    }
+
     pub(crate) fn wanted(&self) -> usize {
         let untried = self.outcomes.len() - self.done - self.open.len();
         untried + self.orphans.len() + self.stragglers().count()

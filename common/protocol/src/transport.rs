@@ -27,6 +27,9 @@ pub trait Wave: Sync {
     /// Builds a task. Every call with one number gives the same task.
     fn make(&self, task: usize) -> Task;
 
+    /// How many tasks are with a worker now.
+    fn running(&self) -> usize;
+
     /// How many more workers could be given something to do now.
     fn wanted(&self) -> usize;
 

@@ -1,5 +1,6 @@
 //! The flags that name a broker, and a job's run on it.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -58,6 +59,13 @@ impl ConnectionArgs {
 fn read(path: &Path, flag: &str) -> anyhow::Result<String> {
     let text = std::fs::read_to_string(path).with_context(|| format!("{flag}: cannot read {}", path.display()))?;
     Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
+}
+
+/// A word of the command line, without the user and password of any URL in it.
+pub(crate) fn hide_login(word: OsString) -> OsString {
+    let split = word.to_str().and_then(|word| word.split_once("://"));
+    let hidden = split.and_then(|(scheme, rest)| Some(format!("{scheme}://***@{}", rest.rsplit_once('@')?.1)));
+    hidden.map_or(word, OsString::from)
 }
 
 /// Where a job's tasks run.

@@ -19,7 +19,7 @@ struct Edit {
 }
 
 fn edits() -> impl Strategy<Value = Vec<Edit>> {
-    let extreme = select(&[0, 1, 255, 1 << 24, (1 << 31) - 1, u32::MAX.into(), 1 << 40, u64::MAX][..]);
+    let extreme = select(&[0, 1, 255, 1 << 24, (1 << 31) - 1, (1 << 32) - 1, 1 << 40, u64::MAX][..]);
     let inserted = prop_oneof![
         prop::collection::vec(any::<u8>(), 0..4),
         (extreme, select(&[4, 8][..])).prop_map(|(word, size)| word.to_le_bytes()[..size].to_vec()),

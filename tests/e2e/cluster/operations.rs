@@ -64,9 +64,9 @@ fn a_worker_serves_health_and_metrics_and_logs_json() {
     let metrics = get(port, "/metrics");
     assert!(metrics.contains(&format!("\nrarebag_worker_tasks_finished_total {MEMBERS}\n")), "{metrics}");
 
-    network.reset();
+    // The roll call is the traffic on which the connection breaks.
+    drop(network);
     status(&vhost.url);
-    network.cut(true);
     eventually("the worker is not ready", || get(port, "/readyz").contains("503"));
     assert!(get(port, "/healthz").contains("200 OK"));
     worker.signal("TERM");

@@ -20,7 +20,7 @@ fn only_the_same_job_reuses_the_members_of_a_killed_one() {
     killed.signal("KILL");
     drop((killed, caught));
 
-    let _worker = scene.worker(&vhost.url);
+    let worker = scene.worker(&vhost.url);
     let reused = |more| scene.train(&format!("{broker} --json {more}")).finish().json()["reused_members"].clone();
     assert_eq!(reused("--threshold 0.3"), 0);
     let mut table = Payments::default().two_classes();
@@ -31,6 +31,7 @@ fn only_the_same_job_reuses_the_members_of_a_killed_one() {
     scene.folder.write_csv("data.csv", &Payments::default().two_classes());
     let resumed = scene.finish(scene.train(&format!("{broker} --json --quiet --threads 1")));
     assert_eq!(resumed.json()["reused_members"], 3);
+    drop(worker);
     wait_until_tidy(&vhost);
 }
 

@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 use crate::Run;
 
 /// Only a test that has failed waits this long, so it can allow for a very busy machine.
-const DEADLINE: Duration = Duration::from_secs(240);
+const DEADLINE: Duration = Duration::from_secs(180);
 
 fn poll(mut condition: impl FnMut() -> bool) -> bool {
     let start = Instant::now();

@@ -98,13 +98,12 @@ impl Desk {
         let ending = loop {
             self.read_notes(wave, patience);
             done += self.accept_answers(wave, &mut entries);
-            let running = self.running();
-            self.show(wave, done, running);
+            self.show(wave, done);
             if let Some(ending) = wave.ending() {
                 break ending;
             }
             let orders = self.assign(wave);
-            self.issue_tickets(wave.wanted().saturating_sub(self.claims.len()), running + orders.len());
+            self.issue_tickets(wave.wanted().saturating_sub(self.claims.len()), wave.running());
             self.send_orders(wave, orders, &mut entries);
             patience = POLL;
         };
@@ -201,16 +200,10 @@ impl Desk {
         self.office.link.post(Route::Inbox(attempt.worker), Letter::Pass(attempt));
     }
 
-    fn running(&self) -> usize {
-        self.sending.len() + self.clients.values().filter(|client| matches!(client.stage, Stage::Ordered(_))).count()
-    }
-
-    fn show(&self, wave: &dyn Wave, done: usize, running: usize) {
+    fn show(&self, wave: &dyn Wave, done: usize) {
         let mut status = lock(&self.office.status);
-        let left = wave.count() - done;
-        status.done = wave.first() + done;
-        status.queued = wave.wanted().min(left);
-        status.running = running.min(left - status.queued);
+        (status.done, status.running) = (wave.first() + done, wave.running());
+        status.queued = wave.count() - done - status.running;
     }
 
     /// Finds a dead worker or a lost letter long before the worker timeout would.

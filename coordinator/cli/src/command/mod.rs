@@ -103,9 +103,12 @@ fn is_usage(error: &anyhow::Error) -> bool {
 ///
 /// It is meant to be a process's last act: large tables are left for the system to reclaim.
 pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
-    let Cli { command, threads, console } = match Cli::try_parse_from(words) {
+    let words: Vec<_> = words.into_iter().collect();
+    let Cli { command, threads, console } = match Cli::try_parse_from(&words) {
         Ok(cli) => cli,
         Err(error) => {
+            // The message quotes the offending word, which may be a misplaced URL.
+            let error = Cli::try_parse_from(words.into_iter().map(crate::broker::hide_login)).err().unwrap_or(error);
             let _ = error.print();
             return error.exit_code() as u8;
         }
