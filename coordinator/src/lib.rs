@@ -34,7 +34,3 @@ pub use rarebag_samplers::{Chain, Resampled, SampleError};
 pub use resample::resample;
 pub use settings::{Effort, Learner, MAX_MEMBERS, Ratio, RatioError, Settings, WeighBy};
 pub use train::{rare_class, train};
-
-pub(crate) fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}

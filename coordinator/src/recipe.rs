@@ -2,7 +2,7 @@
 
 use rarebag_tree::{Growth, Loss, TreeSettings};
 
-use crate::{Effort, Learner, goal::Goal, knob};
+use crate::{Effort, Learner, goal::Goal};
 
 /// Up to this many rows and telling rows, forests are cheap enough to stand beside the boosters by default.
 const FOREST_LIMITS: (usize, f32) = (60_000, 2_000.0);
@@ -92,7 +92,7 @@ pub fn ensemble(goal: &Goal) -> Ensemble {
     };
     Ensemble {
         learners,
-        rounds: knob("FOLDS", (most * shape.scarcity).round().max(fewest)) as usize,
+        rounds: (most * shape.scarcity).round().max(fewest) as usize,
         rounds_per_fold: if shape.telling > FOREST_LIMITS.1 { 2 } else { 1 },
         abundant_rows: vec![middle * 1.25, middle * 0.8],
         judging_rows: middle * 2.0 + 20_000.0,
@@ -126,17 +126,17 @@ fn boosting(shape: &Shape, loss: Loss, rows: f32) -> TreeSettings {
     let Shape { telling, width, scarcity, .. } = *shape;
     let rate = (0.05 * (telling / 100.0).sqrt().sqrt()).clamp(0.05, 0.2);
     let (learning_rate, trees, patience) =
-        shape.by_effort((rate + 0.08, 64, 16), (rate, 400, 40), (rate * 0.7, 1200, 64));
+        shape.by_effort((rate + 0.08, 80, 16), (rate, 400, 40), (rate * 0.7, 1200, 64));
     let drawn = (1.5 * telling).min(0.1 * telling + 30_000.0) + 1000.0;
     TreeSettings {
         loss,
-        growth: Growth::Boosting { learning_rate: learning_rate * knob("LR", 1.0), patience },
+        growth: Growth::Boosting { learning_rate, patience },
         trees,
-        depth: if scarcity > 0.45 { 6 } else { shape.by_effort(9, 12, 14) },
-        leaves: knob("LEAVES", if scarcity > 0.45 { 24.0 } else { shape.by_effort(24.0, 48.0, 80.0) }) as u32,
+        depth: if scarcity > 0.45 { 6 } else { shape.by_effort(10, 12, 14) },
+        leaves: if scarcity > 0.45 { 24 } else { shape.by_effort(48, 64, 96) },
         // Eight columns cost a histogram no more than one, and thousands repeat each other.
         column_share: (8.0 / width).clamp(0.5, 0.7).min(8.0 / width.sqrt()),
-        row_share: (drawn * knob("DRAW", shape.by_effort(0.6, 1.0, 1.4)) / rows).min(0.25),
+        row_share: (drawn * shape.by_effort(0.9, 1.0, 1.4) / rows).min(0.25),
         shrinkage: (2.0 * scarcity * scarcity).max(0.5),
     }
 }

@@ -11,12 +11,14 @@ pub const BLOCK_ROWS: usize = 2048;
 const LANES: usize = Binned::PAD;
 /// The vectors in a run. Their latest partial result stays in registers, even with AVX2.
 const RUN: usize = 4;
+/// A power of two above any tree's depth, so that a mask stands in for a bounds check.
+const STACK: usize = 2 * Tree::<u8>::MAX_DEPTH;
 
 /// Working memory for [`Program::run`].
 #[repr(align(64))]
 pub struct Slots {
     /// Partial results that wait for their siblings.
-    stack: [[[i8; LANES]; RUN]; Tree::<u8>::MAX_DEPTH + 1],
+    stack: [[[i8; LANES]; RUN]; STACK],
     leaves: [[i8; LANES]; BLOCK_ROWS / LANES],
 }
 
@@ -27,24 +29,16 @@ impl Slots {
     }
 }
 
-/// Where a split's two sides come from.
-#[derive(Clone, Copy, Debug)]
-enum Sides {
-    /// Two leaves. The latest result is put aside in `slot`.
-    Leaves { slot: u8, left: i8, right: i8 },
-    /// A leaf and the latest result.
-    LeafLeft(i8),
-    /// The latest result and a leaf.
-    LeafRight(i8),
-    /// The result in `slot`, and the latest.
-    Results { slot: u8 },
-}
-
+/// One split. A side is a leaf, or else a result: the latest one, or for the left of two the one put aside.
 #[derive(Clone, Copy, Debug)]
 struct Merge {
     column: u32,
     threshold: u8,
-    sides: Sides,
+    /// Where two leaves put the latest result aside, and where two results find the left one.
+    slot: u8,
+    leaves: [i8; 2],
+    /// Two flags and not an enum: a jump table is predicted far worse than two branches.
+    is_leaf: [bool; 2],
 }
 
 /// A tree's splits in postorder.
@@ -64,13 +58,13 @@ impl Program {
                 Node::Split { input, threshold, right } => {
                     let left = compile(nodes, at + 1, slot, merges);
                     let right = compile(nodes, right as usize, slot + u8::from(left.is_none()), merges);
-                    let sides = match (left, right) {
-                        (Some(left), Some(right)) => Sides::Leaves { slot, left, right },
-                        (Some(left), None) => Sides::LeafLeft(left),
-                        (None, Some(right)) => Sides::LeafRight(right),
-                        (None, None) => Sides::Results { slot: slot + 1 },
-                    };
-                    merges.push(Merge { column: input, threshold, sides });
+                    merges.push(Merge {
+                        column: input,
+                        threshold,
+                        slot: slot + u8::from(left.is_none()),
+                        leaves: [left.unwrap_or(0), right.unwrap_or(0)],
+                        is_leaf: [left.is_some(), right.is_some()],
+                    });
                     None
                 }
             }
@@ -107,14 +101,14 @@ impl Program {
         simd: S,
         bins: &Binned,
         first: usize,
-        stack: &mut [[[i8; LANES]; RUN]; Tree::<u8>::MAX_DEPTH + 1],
+        stack: &mut [[[i8; LANES]; RUN]; STACK],
         leaves: &mut [[i8; LANES]; COUNT],
     ) {
         let (vectors, stride) = (&bins.vectors()[first..], bins.stride() / LANES);
         let mut latest = [i8x64::splat(simd, self.only_leaf); COUNT];
-        for &Merge { column, threshold, sides } in &self.merges {
-            let start = column as usize * stride;
-            let (cells, threshold) = (&vectors[start..start + COUNT], u8x64::splat(simd, threshold));
+        for Merge { column, threshold, slot, leaves: [left, right], is_leaf } in &self.merges {
+            let start = *column as usize * stride;
+            let (cells, threshold) = (&vectors[start..][..COUNT], u8x64::splat(simd, *threshold));
             macro_rules! blend {
                 (|$i:ident| $left:expr, $right:expr) => {
                     for $i in 0..COUNT {
@@ -122,16 +116,18 @@ impl Program {
                     }
                 };
             }
-            match sides {
-                Sides::Leaves { slot, left, right } => {
-                    latest.iter().zip(&mut stack[usize::from(slot)]).for_each(|(result, to)| result.store_array(to));
-                    blend!(|i| i8x64::splat(simd, left), i8x64::splat(simd, right));
+            let aside = &mut stack[usize::from(*slot) % STACK];
+            if is_leaf[0] {
+                if is_leaf[1] {
+                    latest.iter().zip(aside).for_each(|(result, to)| result.store_array(to));
+                    blend!(|i| i8x64::splat(simd, *left), i8x64::splat(simd, *right));
+                } else {
+                    blend!(|i| i8x64::splat(simd, *left), latest[i]);
                 }
-                Sides::LeafLeft(left) => blend!(|i| i8x64::splat(simd, left), latest[i]),
-                Sides::LeafRight(right) => blend!(|i| latest[i], i8x64::splat(simd, right)),
-                Sides::Results { slot } => {
-                    blend!(|i| i8x64::load_array_ref(simd, &stack[usize::from(slot)][i]), latest[i]);
-                }
+            } else if is_leaf[1] {
+                blend!(|i| latest[i], i8x64::splat(simd, *right));
+            } else {
+                blend!(|i| i8x64::load_array_ref(simd, &aside[i]), latest[i]);
             }
         }
         latest.iter().zip(leaves).for_each(|(result, to)| result.store_array(to));

@@ -17,8 +17,11 @@ use crate::{
 const TREES_PER_CHECK: usize = 8;
 /// The most log-odds that one leaf asks for. A Newton step overshoots where probabilities are tiny.
 const LARGEST_STEP: f64 = 4.0;
-/// Progress counts once it is this share of the loss before any tree. Nearly separable classes would never stop.
+/// Progress counts once it is this share of the loss; for classes, of the loss before any tree, since nearly
+/// separable ones would never stop.
 const TOLERANCE: f64 = 7e-4;
+/// A split of classes that gains less than this costs scoring time and changes no ranking.
+const LOWEST_BAR: f32 = 0.25;
 /// This share of all hessians adds to the shrinkage, so that large, noisy chunks get steadier trees.
 const SHRINKAGE_SHARE: f32 = 0.002;
 /// A residual under this share of the targets' spread is never drawn for certain, even if the draw then falls short.
@@ -59,7 +62,8 @@ pub fn fit(lesson: &Lesson, learning_rate: f32, patience: u32, seed: u64) -> (Fi
         column_share: 1.0,
         refine: false,
     };
-    let tolerance = TOLERANCE * add_and_judge(&mut judging, lesson, &[]);
+    let first_loss = add_and_judge(&mut judging, lesson, &[]);
+    let (leaves, lowest_bar) = (settings.leaves.max(2) as usize, if settings.loss == Loss::Logistic { LOWEST_BAR } else { 0.0 });
     let (mut trees, mut programs) = (Vec::new(), Vec::new());
     let (mut best_loss, mut best_count, mut judged_count) = (f64::INFINITY, 0, 0);
     while trees.len() < settings.trees as usize && trees.len() < best_count + patience as usize {
@@ -78,8 +82,14 @@ pub fn fit(lesson: &Lesson, learning_rate: f32, patience: u32, seed: u64) -> (Fi
         sample.pack(&layout, &drawn);
         rules.shrinkage =
             settings.shrinkage + SHRINKAGE_SHARE * drawn.iter().map(|drawn| drawn.totals.1).sum::<f64>() as f32;
-        let draft = grower::grow(&layout, &sample, rules, rng.random());
-        rules.least_gain = next_bar(draft.gains(), grower::gain_scale(&sample), settings.leaves, rules.least_gain);
+        // Until there is a bar, depth has to bound the work.
+        rules.depth = if rules.least_gain > 0.0 { settings.depth } else { settings.depth.min(leaves.ilog2() + 1) };
+        let grown = grower::grow(&layout, &sample, rules, rng.random());
+        let (count, draft) = (grown.leaves(), grown.pruned(leaves));
+        rules.least_gain = match rules.least_gain {
+            0.0 => draft.least_gain().unwrap_or(0.0) / grower::gain_scale(&sample),
+            bar => next_bar(bar, count, leaves).max(lowest_bar),
+        };
         let newton_step = |sums| {
             let (gradient, hessian) = sample.scale.real(sums);
             let step = gradient / (hessian + f64::from(rules.shrinkage / 2.0) + 1e-9);
@@ -91,6 +101,7 @@ pub fn fit(lesson: &Lesson, learning_rate: f32, patience: u32, seed: u64) -> (Fi
         if trees.len() % TREES_PER_CHECK == 0 {
             let loss = add_and_judge(&mut judging, lesson, &programs[judged_count..]);
             judged_count = trees.len();
+            let tolerance = TOLERANCE * if settings.loss == Loss::Logistic { first_loss } else { loss };
             if loss < best_loss - tolerance || judging.is_empty() {
                 (best_loss, best_count) = (loss, trees.len());
             }
@@ -109,12 +120,9 @@ pub fn add_and_judge(judging: &mut [Slab], lesson: &Lesson, trees: &[(Program, f
     judging.par_iter_mut().map(judge).collect::<Vec<_>>().iter().sum()
 }
 
-/// The least gain at which the next tree should come to about `leaves` leaves, judging by the last one's gains.
-fn next_bar(mut gains: Vec<f32>, gain_scale: f32, leaves: u32, bar: f32) -> f32 {
-    let splits = leaves.max(2) as usize - 1;
-    if gains.len() <= splits {
-        return bar * (gains.len() as f32 / splits as f32).max(0.5);
-    }
-    let passing = *gains.select_nth_unstable_by(splits, |a, b| b.total_cmp(a)).1 / gain_scale;
-    bar.midpoint(passing)
+/// The least gain at which the next tree should come to about `leaves` leaves, given that the last came to `grown`.
+/// It moves gently: just under the gains that noise gives, a tree grows without end.
+fn next_bar(bar: f32, grown: usize, leaves: usize) -> f32 {
+    let change = (grown as f32 / leaves as f32).sqrt().sqrt();
+    bar * if change > 1.0 { change.sqrt() } else { change }
 }

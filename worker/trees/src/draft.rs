@@ -1,5 +1,7 @@
 //! A tree while it grows: splits and sums, with no leaf values yet.
 
+use std::collections::BinaryHeap;
+
 use rarebag_tree::{Node, Tree};
 
 use crate::{split::Split, sums::Sums};
@@ -42,8 +44,39 @@ impl Draft {
         }
     }
 
-    pub fn gains(&self) -> Vec<f32> {
-        self.0.iter().filter_map(|node| Some(node.split?.gain)).collect()
+    pub fn leaves(&self) -> usize {
+        self.0.len().div_ceil(2)
+    }
+
+    pub fn least_gain(&self) -> Option<f32> {
+        self.0.iter().filter_map(|node| Some(node.split?.gain)).reduce(f32::min)
+    }
+
+    /// The tree that growing best first would have given, with at most `leaves` leaves.
+    pub fn pruned(self, leaves: usize) -> Self {
+        if self.leaves() <= leaves {
+            return self;
+        }
+        // Gains are positive, so their bits sort as they do.
+        let entry = |at: usize| self.0[at].split.map(|split| (split.gain.to_bits(), at));
+        let (mut open, mut kept) = (BinaryHeap::from_iter(entry(0)), vec![false; self.0.len()]);
+        for _ in 1..leaves {
+            let Some((_, at)) = open.pop() else { break };
+            kept[at] = true;
+            open.extend([at + 1, at + self.0[at].to_right].into_iter().filter_map(entry));
+        }
+        let mut pruned = Self::default();
+        self.copy(0, &kept, &mut pruned);
+        pruned
+    }
+
+    fn copy(&self, at: usize, kept: &[bool], to: &mut Self) {
+        let DraftNode { total, split, to_right } = self.0[at];
+        let side = |at: usize| move |to: &mut Self| self.copy(at, kept, to);
+        match split.filter(|_| kept[at]) {
+            Some(split) => to.branch(total, split, false, (side(at + 1), side(at + to_right))),
+            None => to.leaf(total),
+        }
     }
 
     /// Estimates each node from its sums and its parent's estimate, and turns the leaves' estimates into outputs.

@@ -14,7 +14,6 @@ use crate::{
     extra::Extra,
     gradients::Drawn,
     grower::{self, Rules},
-    knob,
     layout::Layout,
     outputs::Slab,
     sample::Sample,
@@ -23,6 +22,8 @@ use crate::{
 
 /// The share of the rare rate that is added to both classes in a leaf.
 const BLUR: f64 = 0.5;
+/// The least fall in squared error for which a node is split, in variances of the target.
+const LEAST_GAIN: f64 = 0.05;
 
 pub fn fit(lesson: &Lesson, seed: u64) -> (Fitted, Vec<f32>) {
     let Lesson { settings, fit, judge } = lesson;
@@ -43,7 +44,7 @@ pub fn fit(lesson: &Lesson, seed: u64) -> (Fitted, Vec<f32>) {
     };
     let rngs = (0..settings.trees).into_par_iter().map(|tree| hash::rng(keyed(seed, tree.into())));
     let least_gain =
-        (mean_of(fit, 0.0, |target| (target - mean) * (target - mean)) * f64::from(knob("FGAIN", 0.001))) as f32;
+        (mean_of(fit, 0.0, |target| (target - mean) * (target - mean)) * LEAST_GAIN) as f32;
     let trees: Vec<_> = if settings.growth == Growth::ExtraTrees {
         let all = draw(fit, mean, 1.0, &mut hash::rng(seed));
         let extra = Extra::new(lesson, &all, least_gain, &mut hash::rng(seed));

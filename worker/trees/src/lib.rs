@@ -30,7 +30,3 @@ pub fn fit(lesson: &Lesson, seed: u64) -> (Fitted, Vec<f32>) {
     outputs::weigh_nodes(&mut fitted.trees, &lesson.fit);
     (fitted, judged)
 }
-
-pub(crate) fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
