@@ -63,7 +63,8 @@ pub fn fit(lesson: &Lesson, learning_rate: f32, patience: u32, seed: u64) -> (Fi
         refine: false,
     };
     let first_loss = add_and_judge(&mut judging, lesson, &[]);
-    let (leaves, lowest_bar) = (settings.leaves.max(2) as usize, if settings.loss == Loss::Logistic { LOWEST_BAR } else { 0.0 });
+    let (leaves, lowest_bar) =
+        (settings.leaves.max(2) as usize, if settings.loss == Loss::Logistic { LOWEST_BAR } else { 0.0 });
     let (mut trees, mut programs) = (Vec::new(), Vec::new());
     let (mut best_loss, mut best_count, mut judged_count) = (f64::INFINITY, 0, 0);
     while trees.len() < settings.trees as usize && trees.len() < best_count + patience as usize {

@@ -43,8 +43,7 @@ pub fn fit(lesson: &Lesson, seed: u64) -> (Fitted, Vec<f32>) {
         draft.finish(mean, toward_parent, |value| (link(value) - link(mean)) / f64::from(settings.trees))
     };
     let rngs = (0..settings.trees).into_par_iter().map(|tree| hash::rng(keyed(seed, tree.into())));
-    let least_gain =
-        (mean_of(fit, 0.0, |target| (target - mean) * (target - mean)) * LEAST_GAIN) as f32;
+    let least_gain = (mean_of(fit, 0.0, |target| (target - mean) * (target - mean)) * LEAST_GAIN) as f32;
     let trees: Vec<_> = if settings.growth == Growth::ExtraTrees {
         let all = draw(fit, mean, 1.0, &mut hash::rng(seed));
         let extra = Extra::new(lesson, &all, least_gain, &mut hash::rng(seed));

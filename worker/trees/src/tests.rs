@@ -51,7 +51,8 @@ fn chance(cells: &[u8]) -> f32 {
 
 fn classes(growth: Growth, width: usize) -> Lesson {
     let mut rng = rng(7);
-    let mut rows = |count| rows(count, width, 3, &mut rng, |cells, rng| u8::from(rng.random::<f32>() < chance(cells)).into());
+    let mut rows =
+        |count| rows(count, width, 3, &mut rng, |cells, rng| u8::from(rng.random::<f32>() < chance(cells)).into());
     Lesson { settings: settings(Loss::Logistic, growth), fit: rows(6000), judge: rows(700) }
 }
 
@@ -105,7 +106,8 @@ fn every_learner_finds_the_true_chances_and_reports_what_its_trees_give() {
 #[test]
 fn boosting_fits_a_line_under_squared_loss() {
     let mut rng = rng(8);
-    let mut rows = |count| rows(count, 4, 4, &mut rng, |cells, _| f32::from(cells[0]) / 64.0 - f32::from(cells[2]) / 32.0);
+    let mut rows =
+        |count| rows(count, 4, 4, &mut rng, |cells, _| f32::from(cells[0]) / 64.0 - f32::from(cells[2]) / 32.0);
     let lesson = Lesson { settings: settings(Loss::Squared, BOOSTING), fit: rows(3000), judge: rows(300) };
     let (fitted, judged) = fit(&lesson, 2);
     assert!(fitted.trees.iter().all(|tree| tree.nodes.len() <= 15));
@@ -126,7 +128,8 @@ fn a_node_weighs_the_share_of_rows_that_reach_it() {
 fn threads_change_no_bit() {
     for growth in [BOOSTING, Growth::Forest, Growth::ExtraTrees] {
         let lesson = classes(growth, 40);
-        let on = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| fit(&lesson, 4));
+        let on =
+            |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| fit(&lesson, 4));
         assert_eq!(on(1), on(3));
     }
 }
@@ -136,7 +139,8 @@ fn lessons_with_nothing_to_learn_give_the_mean() {
     for (count, width) in [(0, 2), (1, 2), (40, 0), (40, 2)] {
         for growth in [BOOSTING, Growth::Forest, Growth::ExtraTrees] {
             let rows = rows(count, width, width, &mut rng(9), |_, _| 2.0);
-            let (_, judged) = fit(&Lesson { settings: settings(Loss::Squared, growth), fit: rows.clone(), judge: rows }, 5);
+            let (_, judged) =
+                fit(&Lesson { settings: settings(Loss::Squared, growth), fit: rows.clone(), judge: rows }, 5);
             assert!(judged.len() == count && judged.iter().all(|output| (output - 2.0).abs() < 1e-3));
         }
     }
