@@ -12,6 +12,7 @@ mod job;
 mod job_key;
 mod ledger;
 mod levels;
+pub mod loose;
 mod machines;
 mod members;
 mod merge;

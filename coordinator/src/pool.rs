@@ -34,7 +34,7 @@ pub struct Pool<'a> {
 }
 
 /// What turns a lesson's columns and bins back into features and values.
-pub struct Legend<'a>(Vec<(Input, Option<&'a [f32]>)>);
+pub struct Legend<'a>(pub Vec<(Input, Option<&'a [f32]>)>);
 
 impl<'a> Pool<'a> {
     /// Bins the rows marked in `wanted`.

@@ -109,7 +109,7 @@ impl Ratio {
     }
 
     /// The ratio of these counts, rounded for people to read.
-    pub(crate) fn of_counts(rare: usize, abundant: usize) -> Self {
+    pub fn of_counts(rare: usize, abundant: usize) -> Self {
         let times = |more: usize, fewer: usize| (more.max(1) as f64 / fewer.max(1) as f64 * 10.0).round() / 10.0;
         if rare <= abundant { Self::new(1.0, times(abundant, rare)) } else { Self::new(times(rare, abundant), 1.0) }
     }

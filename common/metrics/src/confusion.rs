@@ -79,6 +79,11 @@ impl Confusion {
         ratio(2.0 * self.caught, 2.0 * self.caught + self.missed + self.false_alarms)
     }
 
+    /// Every metric of decisions, where each unit of weight is one independent row.
+    pub fn metrics(&self) -> Metrics {
+        Rates::new(*self, [1.0; 3]).metrics()
+    }
+
     fn g_mean(&self) -> f64 {
         (self.recall() * self.specificity()).sqrt()
     }

@@ -7,6 +7,7 @@ use arrow_array::RecordBatch;
 use crate::ReadOptions;
 use crate::error::{Error, Result};
 use crate::scan::Scanner;
+use crate::source::feed::Piece;
 use crate::source::stored::Stored;
 use crate::source::{Hints, Source, files, memory};
 
@@ -21,6 +22,7 @@ pub struct Input {
 enum Content {
     Files(Vec<Stored>),
     Batches(Vec<RecordBatch>),
+    Piece(Box<Piece>),
 }
 
 impl Input {
@@ -47,11 +49,20 @@ impl Input {
         Ok(Self { content: Content::Batches(batches), options })
     }
 
+    pub(crate) fn stored(stored: Stored, options: ReadOptions) -> Self {
+        Self { content: Content::Files(vec![stored]), options }
+    }
+
+    pub(crate) fn piece(piece: Piece, options: ReadOptions) -> Self {
+        Self { content: Content::Piece(piece.into()), options }
+    }
+
     pub(crate) fn open(&self, hints: &Hints) -> Result<Scanner> {
         Scanner::new(match &self.content {
             Content::Files(files) => {
                 files.iter().map(|file| Source::open(file, &self.options, hints)).collect::<Result<_>>()?
             }
+            Content::Piece(piece) => vec![piece.open(hints)?],
             Content::Batches(batches) => vec![memory::typed(memory::NAME, batches[0].schema_ref(), batches.clone())?],
         })
     }

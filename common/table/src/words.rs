@@ -36,7 +36,7 @@ impl Coded {
     }
 
     /// A null reads as empty text.
-    fn word(&self, code: usize) -> &str {
+    pub fn word(&self, code: usize) -> &str {
         if code < self.dictionary.len() && self.dictionary.is_valid(code) { self.dictionary.value(code) } else { "" }
     }
 }

@@ -127,6 +127,8 @@ pub enum Growth {
     Forest,
     /// Independent trees with random thresholds.
     ExtraTrees,
+    /// One tree for two classes, split by gain ratio. Of the other settings, only the depth applies.
+    GainRatio,
 }
 
 /// A tree learner's settings.

@@ -8,6 +8,7 @@ mod boosting;
 mod draft;
 mod extra;
 mod forest;
+mod gain_ratio;
 mod gradients;
 mod grower;
 mod histogram;
@@ -26,6 +27,7 @@ pub fn fit(lesson: &Lesson, seed: u64) -> (Fitted, Vec<f32>) {
     let (mut fitted, judged) = match lesson.settings.growth {
         Growth::Boosting { learning_rate, patience } => boosting::fit(lesson, learning_rate, patience, seed),
         Growth::Forest | Growth::ExtraTrees => forest::fit(lesson, seed),
+        Growth::GainRatio => gain_ratio::fit(lesson),
     };
     outputs::weigh_nodes(&mut fitted.trees, &lesson.fit);
     (fitted, judged)

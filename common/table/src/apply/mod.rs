@@ -2,12 +2,14 @@
 
 mod columns;
 mod matching;
+mod open;
 mod row;
 
 use arrow_array::ArrayRef;
 
 use self::columns::FeatureReader;
 use self::matching::Matching;
+pub use self::open::{Arrivals, ClosedSchema, OpenSchema};
 pub use self::row::RowReader;
 use crate::chunk::{Chunks, Want};
 use crate::error::{Error, Result, counted, quote_some};

@@ -1,6 +1,7 @@
 //! Works out what a training table holds.
 
 mod column;
+pub(crate) mod first_rows;
 mod giveaway;
 mod ids;
 mod label;

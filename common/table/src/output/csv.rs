@@ -11,6 +11,15 @@ use crate::value::text::needs_escape;
 /// Cells that one thread formats at a time.
 const BLOCK_CELLS: usize = 1 << 15;
 
+/// A table's rows, after its header if that is wanted, for an output that grows.
+pub fn csv_text(table: &RecordBatch, separator: u8, with_header: bool) -> io::Result<Vec<u8>> {
+    let mut text = Vec::new();
+    if with_header {
+        write_header(table, separator, &mut text)?;
+    }
+    write_rows(table, separator, &mut text).map(|()| text)
+}
+
 pub(super) fn write_header(table: &RecordBatch, separator: u8, out: &mut dyn Write) -> io::Result<()> {
     let mut header = writer(separator);
     table.schema_ref().fields().iter().try_for_each(|field| write_cell(&mut header, field.name()))?;

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use arrow_array::{ArrayRef, RecordBatch};
 
+pub use self::csv::csv_text;
 use self::sink::{Sink, is_stream, resolve};
 pub use self::writer::TableWriter;
 use crate::error::{Error, Result};

@@ -29,9 +29,14 @@ pub(super) fn begins(start: &str) -> bool {
 }
 
 pub(super) fn open(text: &Text) -> Result<Source> {
-    let (whole, name) = (text.whole()?, &text.stored.name);
-    let mut table = Columns { size: text.stored.size, ..Columns::default() };
-    let mut parser = serde_json::Deserializer::from_str(&whole);
+    let (header, rows, arrays) = parse(&text.whole()?, &text.stored.name, text.stored.size)?;
+    memory::from_arrays(&text.stored.name, header, rows, arrays)
+}
+
+/// The columns, the number of rows, and the cells of a text that was stored in `size` bytes.
+pub(super) fn parse(whole: &str, name: &str, size: u64) -> Result<(Header, usize, Vec<ArrayRef>)> {
+    let mut table = Columns { size, ..Columns::default() };
+    let mut parser = serde_json::Deserializer::from_str(whole);
     while parser.end().is_err() {
         parser
             .deserialize_any(Rows { table: &mut table, prefix: "", depth: 0 })
@@ -39,7 +44,7 @@ pub(super) fn open(text: &Text) -> Result<Source> {
     }
     let finish = |column: Column| column.finish(table.rows);
     let (headings, arrays) = table.columns.into_iter().map(finish).unzip();
-    memory::from_arrays(name, Header::new(headings, Naming::Header), table.rows, arrays)
+    Ok((Header::new(headings, Naming::Header), table.rows, arrays))
 }
 
 #[derive(Default)]

@@ -4,6 +4,7 @@ mod arff;
 mod arrow;
 mod csv;
 mod excel;
+pub(crate) mod feed;
 pub(crate) mod files;
 pub(crate) mod header;
 mod json;
@@ -87,6 +88,7 @@ pub(crate) struct Source {
 
 enum Body {
     Csv(csv::Csv),
+    Piece(csv::Piece),
     Parquet(parquet::Parquet),
     Memory(Vec<arrow_array::RecordBatch>),
 }
@@ -116,6 +118,7 @@ impl Source {
     pub fn waves(&self, requests: Vec<Request>, cells: usize) -> Waves<'_> {
         match &self.body {
             Body::Csv(csv) => csv.waves(requests, cells),
+            Body::Piece(piece) => Box::new(std::iter::once(piece.wave(&requests))),
             Body::Parquet(parquet) => parquet.waves(&self.name, requests, cells),
             Body::Memory(batches) => memory::waves(&self.name, batches, requests, cells),
         }

@@ -51,6 +51,11 @@ impl Stored {
         Ok(Self { name, size, home })
     }
 
+    /// All that `reader` gives.
+    pub fn spooled(name: &str, reader: &mut dyn Read) -> io::Result<Self> {
+        spool(reader).map(|(file, size)| Self { name: name.to_owned(), size, home: Home::Spool(file) })
+    }
+
     fn file(&self) -> io::Result<Arc<File>> {
         match &self.home {
             Home::Path(path) => File::open(path).map(Arc::new),

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod dialect;
+mod piece;
 mod records;
 
 use std::io::{BufRead, BufReader, Read};
@@ -11,6 +12,7 @@ use rayon::prelude::*;
 
 use self::blocks::{Block, Blocks, Fault};
 use self::dialect::Dialect;
+pub(super) use self::piece::{Piece, whole_records};
 use self::records::Records;
 use super::layout::{self, Layout, is_blank};
 use super::stored::{NOT_UTF8, Text};
