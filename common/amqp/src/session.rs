@@ -28,7 +28,8 @@ pub(crate) async fn answer<T>(request: impl Future<Output = lapin::Result<T>>) -
     Ok(timeout(ANSWER_TIMEOUT, request).await.map_err(|_| Error::Timeout)??)
 }
 
-/// Tries a few times, because a queue that another process is creating or deleting fails requests for a moment.
+/// Tries a few times. A request for a queue that another process is creating or deleting fails, and may take its
+/// connection with it, so each try should open its own.
 pub(crate) async fn insist<T>(request: impl AsyncFn() -> Result<T, Error>) -> Result<T, Error> {
     for _ in 0..4 {
         match request().await {

@@ -95,10 +95,13 @@ impl Status {
     /// # Errors
     /// The broker cannot be reached, or turns down a request.
     pub async fn fetch(broker: &Broker) -> Result<Self, Error> {
+        insist(|| Self::try_fetch(broker)).await
+    }
+
+    async fn try_fetch(broker: &Broker) -> Result<Self, Error> {
         let id = unique();
         let (session, mut inbox) = Session::open(broker, id, &[]).await?;
-        let tickets = insist(|| session.declare(Route::Tickets)).await?;
-        insist(|| session.declare(Route::Failures)).await?;
+        let tickets = session.declare(Route::Tickets).await?;
         let mut failed_tasks = Vec::new();
         let note_failure = |letter| {
             if let Letter::Obituary(failed) = letter {

@@ -94,7 +94,7 @@ impl Job {
             in_wave: AtomicBool::new(false),
             status,
         });
-        let porter = runtime.block_on(Porter::arrive(office.clone()))?;
+        let porter = runtime.block_on(insist(|| Porter::arrive(office.clone())))?;
         let porter = Arc::new(Mutex::new(Some(runtime.spawn(porter.serve().instrument(span.clone())).abort_handle())));
         span.in_scope(|| tracing::info!("running on {broker}"));
         let withdrawal = Withdrawal { office: office.clone(), porter, runtime: runtime.handle().clone() };
@@ -113,7 +113,7 @@ impl Job {
         let failed = FailedTask { job: hex(office.key), task, cause, unix_time };
         let Some(session) = office.link.session() else { return };
         let record = async {
-            insist(|| session.declare(Route::Failures)).await?;
+            session.declare(Route::Failures).await?;
             Ok::<_, Error>(session.send(Route::Failures, Letter::Obituary(failed)).await)
         };
         let _ = self.runtime.block_on(async { timeout(FAREWELL_TIMEOUT, record).await });

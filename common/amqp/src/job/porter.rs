@@ -9,7 +9,7 @@ use tokio::time::sleep;
 use super::{Note, Office};
 use crate::letter::{Letter, Roll};
 use crate::link::Mailbox;
-use crate::session::{Mail, insist};
+use crate::session::Mail;
 use crate::topology::Route;
 use crate::{Error, lock};
 
@@ -28,7 +28,7 @@ impl Porter {
         let routes = vec![Route::Everyone, Route::Job(office.key)];
         let porter =
             Self { mailbox: Mailbox::open(&office.broker, office.id, routes, office.link.clone()).await?, office };
-        insist(|| porter.catch_up()).await?;
+        porter.catch_up().await?;
         Ok(porter)
     }
 

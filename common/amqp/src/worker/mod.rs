@@ -68,8 +68,12 @@ impl Worker {
     /// # Errors
     /// The first connection failed.
     pub async fn serve(&self, broker: &Broker) -> Result<(), Error> {
-        let mut mailbox = Mailbox::open(broker, self.id, vec![Route::Everyone], self.link.clone()).await?;
-        insist(|| mailbox.session().declare(Route::Tickets)).await?;
+        let arrive = async || {
+            let mailbox = Mailbox::open(broker, self.id, vec![Route::Everyone], self.link.clone()).await?;
+            mailbox.session().declare(Route::Tickets).await?;
+            Ok(mailbox)
+        };
+        let mut mailbox = insist(arrive).await?;
         let WorkerStatus { id, slots, .. } = self.status();
         tracing::info!(worker = %id, slots, version = %RELEASE, "taking tasks from {broker}");
         tokio::select! {
