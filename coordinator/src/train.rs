@@ -3,7 +3,7 @@
 use rarebag_metrics::{Fences, Ranking, Sample, Threshold, class_metrics, regression_metrics};
 use rarebag_model::{Calibration, Combine, Head, HeldOut, Model, Objective};
 use rarebag_numeric::math::sigmoid;
-use rarebag_table::{Dataset, Target};
+use rarebag_table::{Dataset, Label, Target};
 
 use crate::{
     Dispatcher, MAX_MEMBERS, Method, Settings, TrainError, WeighBy, chunk::Chunk, goal::Goal, job::Job, merge::Fit,
@@ -56,7 +56,9 @@ pub(crate) fn check(data: &Dataset, settings: &Settings) -> Result<(), TrainErro
         (..2, _) => "a model needs two labelled rows or more",
         (rows, _) if rows > u32::MAX as usize / 2 => "a table can have at most 2,147,483,647 rows",
         (_, Some(..2)) if !no_rare_rows => {
-            "the label has only one class; only `--method one-class` can learn from that"
+            let Label { column, classes, .. } = &data.schema.label;
+            let class = classes.first().map(|class| format!(", {class:?}")).unwrap_or_default();
+            &format!("the label {column:?} has only one class{class}; only `--method one-class` can learn from that")
         }
         _ => return Ok(()),
     };

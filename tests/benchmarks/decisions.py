@@ -143,7 +143,7 @@ def speed(bench: Bench, table: pd.DataFrame, _: argparse.Namespace) -> Iterator[
     train, fresh = bench.split(table, 0, 0.2)
     trees = sum(member["trees"] for member in bench.fit()["members"])
     text = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
-    coded = table.assign(**{name: pd.factorize(table[name])[0] for name in text}).drop(columns="label")
+    coded = table.assign(**{name: pd.factorize(table[name], use_na_sentinel=False)[0] for name in text}).drop(columns="label")
     labelled = lightgbm.Dataset(
         coded.loc[train.index].to_numpy(float),
         train["label"].to_numpy(),

@@ -23,7 +23,11 @@ fn the_slider_shows_what_each_threshold_would_do() {
     };
     let own = evaluate("--report page.html");
     let mut page = Browser::open(&folder, "page.html");
-    assert!(page.text("verdict").starts_with(&format!("Catches {} of {} {label:?}", own[0], own[0] + own[1])));
+    assert!(page.text("verdict").starts_with(&format!(
+        "Catches {} of {} rare rows ({label:?})",
+        own[0],
+        own[0] + own[1]
+    )));
     assert_eq!(cells(&mut page), own);
 
     page.press("slider", "PageDown", 34);
@@ -45,6 +49,20 @@ fn the_slider_shows_what_each_threshold_would_do() {
     page.resize(360);
     assert_eq!(page.evaluate("document.documentElement.scrollWidth <= innerWidth"), true);
     assert_eq!((page.requests.len(), &page.errors[..]), (1, &[][..]), "{:?}", page.requests);
+}
+
+#[test]
+fn a_comparison_shows_each_method() {
+    let folder = Folder::new();
+    folder.write_csv("data.csv", &Payments::default().two_classes());
+    folder.run("compare data.csv --label label --methods random-under,plain --folds 2 --report page.html").ok();
+    let mut page = Browser::open(&folder, "page.html");
+    assert!(page.text("verdict").contains("ranks first. It catches about"));
+    for selector in [".legend li", ".ranges tr", "#precision .line", ".scroll tbody tr"] {
+        assert_eq!(page.evaluate(&format!("document.querySelectorAll('{selector}').length")), 2, "{selector}");
+    }
+    page.resize(360);
+    assert_eq!(page.evaluate("document.documentElement.scrollWidth <= innerWidth"), true);
 }
 
 #[test]

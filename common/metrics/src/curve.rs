@@ -106,15 +106,18 @@ impl Curve {
         }
     }
 
-    /// About `bins` runs of rows that share the rare weight, observed and predicted, evenly.
+    /// Runs of rows with no more than about a `bins`th of the rare weight, observed and predicted. A run of several
+    /// rows also ends once it spans two `bins`ths of the probabilities.
     pub fn calibration(&self, bins: usize) -> Vec<CalibrationBin> {
         let mass = |point: &Point| point.caught + f64::from(point.predicted);
         let (mut start, last) = (&self.points[0], &self.points[self.points.len() - 1]);
         let mut found = Vec::new();
         for end in &self.points[1..] {
-            if mass(end) - mass(start) >= mass(last) / bins as f64 || end == last {
-                let caught = end.caught - start.caught;
-                let rows = caught + end.false_alarms - start.false_alarms;
+            let caught = end.caught - start.caught;
+            let rows = caught + end.false_alarms - start.false_alarms;
+            let is_wide =
+                start.threshold - end.threshold >= 2.0 / bins as f64 && rows >= 8.0 * f64::from(end.grains[0]);
+            if mass(end) - mass(start) >= mass(last) / bins as f64 || is_wide || end == last {
                 let observed = Estimate::of_share(caught, rows, end.grains[0].into());
                 found.push(CalibrationBin { predicted: f64::from(end.predicted - start.predicted) / rows, observed });
                 start = end;

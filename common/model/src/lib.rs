@@ -6,6 +6,7 @@ mod member;
 mod scorer;
 mod tree_scorer;
 mod trees;
+mod walker;
 
 pub use ensemble::{Calibration, Combine, Head, HeldOut, Model, Objective};
 pub use file::{FORMAT_VERSION, FileError, MAX_FILE_BYTES};

@@ -1,6 +1,9 @@
 //! Scores tree members on blocks of rows. Bins are derived from the thresholds, so members need not share edges.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
 
 use fearless_simd::{dispatch, prelude::*};
 use rarebag_numeric::{
@@ -10,7 +13,7 @@ use rarebag_numeric::{
 use rarebag_tree::{BLOCK_ROWS, Binned, Program, Slots, Tree};
 use rayon::prelude::*;
 
-use crate::{Input, Trees};
+use crate::{Input, Trees, walker::Walker};
 
 /// Up to this many rows, walking down each tree beats evaluating all of its splits.
 const FEW_ROWS: usize = 4;
@@ -24,6 +27,8 @@ enum Column {
 struct Compiled {
     base: f64,
     unit: f64,
+    /// How many trees the members before it have.
+    first_tree: usize,
     trees: Vec<(Tree<u8>, Program, i32)>,
 }
 
@@ -31,13 +36,21 @@ struct Compiled {
 pub struct TreeScorer {
     columns: Vec<Column>,
     members: Vec<Compiled>,
+    /// Made when a few rows are first scored.
+    walker: OnceLock<Walker>,
 }
 
 /// A block of rows, binned for one [`TreeScorer`], and room to score it.
-pub struct Block {
-    rows: usize,
-    bins: Binned,
-    slots: Option<Box<Slots>>,
+pub struct Block(Room);
+
+enum Room {
+    Binned {
+        rows: usize,
+        bins: Binned,
+        slots: Box<Slots>,
+    },
+    /// Each row's leaf in every tree.
+    Walked(Vec<Vec<i32>>),
 }
 
 impl TreeScorer {
@@ -77,42 +90,70 @@ impl TreeScorer {
                 let program = Program::new(&binned);
                 (binned, program, member.units(tree))
             });
-            Compiled { base: member.base, unit: member.unit, trees: trees.collect() }
+            Compiled { base: member.base, unit: member.unit, first_tree: 0, trees: trees.collect() }
         };
-        let members = members.par_iter().zip(&places).map(compile).collect();
-        Self { columns, members }
+        let mut members: Vec<Compiled> = members.par_iter().zip(&places).map(compile).collect();
+        members.iter_mut().fold(0, |first_tree, member| {
+            member.first_tree = first_tree;
+            first_tree + member.trees.len()
+        });
+        Self { columns, members, walker: OnceLock::new() }
     }
 
     /// Room for blocks of up to `rows` rows, or [`BLOCK_ROWS`] if that is fewer.
     pub fn block(&self, rows: usize) -> Block {
-        let bins = Binned::new(rows.min(BLOCK_ROWS), self.columns.len());
-        Block { rows: 0, bins, slots: (rows > FEW_ROWS).then(Slots::new) }
+        Block(if rows <= FEW_ROWS && self.columns.len() <= Walker::MAX_COLUMNS {
+            Room::Walked(Vec::new())
+        } else {
+            Room::Binned { rows: 0, bins: Binned::new(rows.min(BLOCK_ROWS), self.columns.len()), slots: Slots::new() }
+        })
     }
 
-    /// Bins `rows` rows into `block`. `feature` gives each feature's cells in those rows.
+    /// Takes `rows` rows into `block`. `feature` gives each feature's cells in those rows.
     pub fn load<'a>(&self, block: &mut Block, rows: usize, feature: impl Fn(usize) -> &'a [f32]) {
-        block.rows = rows;
-        for (column, bins) in self.columns.iter().zip(block.bins.columns_mut()) {
-            match column {
-                Column::Number { feature: index, missing, edges } => edges.fill(feature(*index), *missing, bins),
-                Column::Levels { feature: index, ranks } => Input::look_up(ranks, feature(*index), bins),
+        match &mut block.0 {
+            Room::Walked(leaves) => *leaves = (0..rows).map(|row| self.walk(|index| feature(index)[row])).collect(),
+            Room::Binned { rows: loaded, bins, .. } => {
+                *loaded = rows;
+                for (column, bins) in self.columns.iter().zip(bins.columns_mut()) {
+                    match column {
+                        Column::Number { feature: index, missing, edges } => {
+                            edges.fill(feature(*index), *missing, bins)
+                        }
+                        Column::Levels { feature: index, ranks } => Input::look_up(ranks, feature(*index), bins),
+                    }
+                }
             }
         }
     }
 
+    /// One row's leaf in every tree.
+    fn walk(&self, cell: impl Fn(usize) -> f32) -> Vec<i32> {
+        let bin = |column: &Column| match column {
+            Column::Number { feature, missing, edges } => {
+                edges.bin(Some(cell(*feature)).filter(|value| !value.is_nan()).unwrap_or(*missing))
+            }
+            Column::Levels { feature, ranks } => ranks[Input::level_slot(cell(*feature), ranks.len())],
+        };
+        let walker = self.walker.get_or_init(|| {
+            let trees = self.members.iter().flat_map(|member| &member.trees);
+            Walker::new(&trees.map(|(tree, _, units)| (tree, *units)).collect::<Vec<_>>())
+        });
+        // A leaf reads a bin too, even in a model with no split.
+        walker.leaves(&self.columns.iter().map(bin).chain([0]).collect::<Vec<_>>())
+    }
+
     /// Writes one member's output for each row of the block.
     pub fn score(&self, member: usize, block: &mut Block, outputs: &mut [f64]) {
-        let Compiled { base, unit, trees } = &self.members[member];
-        match &mut block.slots {
-            Some(slots) => dispatch!(level(), simd => {
-                let sums = sum_leaves(simd, trees, &block.bins, block.rows, slots);
+        let Compiled { base, unit, first_tree, trees } = &self.members[member];
+        match &mut block.0 {
+            Room::Binned { rows, bins, slots } => dispatch!(level(), simd => {
+                let sums = sum_leaves(simd, trees, bins, *rows, slots);
                 outputs.iter_mut().zip(sums).for_each(|(output, sum)| *output = base + f64::from(sum) * unit);
             }),
-            None => {
-                for (row, output) in outputs.iter_mut().enumerate() {
-                    let leaf = |tree: &Tree<u8>| tree.leaf(|column| block.bins.column(column as usize)[row]);
-                    let sum: i32 = trees.iter().map(|(tree, _, units)| i32::from(leaf(tree)) * units).sum();
-                    *output = base + f64::from(sum) * unit;
+            Room::Walked(leaves) => {
+                for (output, leaves) in outputs.iter_mut().zip(leaves) {
+                    *output = base + f64::from(leaves[*first_tree..][..trees.len()].iter().sum::<i32>()) * unit;
                 }
             }
         }

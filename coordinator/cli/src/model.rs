@@ -51,8 +51,8 @@ impl Model {
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let bytes = read(path).map_err(|cause| Error::ModelUnreadable { path: path.into(), cause })?;
-        let model = rarebag_model::Model::from_bytes(&bytes);
-        Ok(model.map_err(|cause| Error::ModelFile { path: path.into(), cause })?.into())
+        let model = decode(&bytes);
+        model.map_err(|cause| Error::ModelFile { path: path.into(), cause })
     }
 
     /// Writes a model file, whole or not at all.
@@ -62,7 +62,7 @@ impl Model {
 
     /// Reads a model file's bytes.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Ok(rarebag_model::Model::from_bytes(bytes)?.into())
+        Ok(decode(bytes)?)
     }
 
     /// The model file's bytes.
@@ -205,6 +205,18 @@ impl Model {
     pub(crate) fn explainer(&self) -> &Explainer {
         self.explainer.get_or_init(|| Explainer::new(&self.stored))
     }
+}
+
+fn decode(bytes: &[u8]) -> Result<Model, FileError> {
+    let model = rarebag_model::Model::from_bytes(bytes)?;
+    let classes = match model.objective {
+        Objective::Regression { .. } => 0,
+        Objective::Anomaly { .. } => 1,
+        Objective::TwoClasses { .. } => 2,
+        Objective::Classes => model.heads.len(),
+    };
+    let agrees = model.schema.label.classes.len() == classes;
+    agrees.then(|| model.into()).ok_or_else(|| FileError::Damaged("its label does not fit what it predicts".into()))
 }
 
 /// Reads no further than the start of a file that is not a model, such as a table given in its place.

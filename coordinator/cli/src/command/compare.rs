@@ -2,7 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::{Usage, console::Console, flags::TrainFlags, progress::Bar};
+use super::{
+    Usage,
+    console::Console,
+    flags::{ReportFlag, TrainFlags},
+    progress::Bar,
+};
 use crate::{Comparer, Method, Metric, reading::ReadingArgs};
 
 /// Cross-validate methods on the same folds, and say which beat a plain model
@@ -24,6 +29,8 @@ pub(super) struct Compare {
     #[arg(long, value_name = "METRIC", value_parser = metric)]
     rank_by: Option<Metric>,
     #[command(flatten)]
+    report: ReportFlag,
+    #[command(flatten)]
     flags: TrainFlags,
     #[command(flatten)]
     reading: ReadingArgs,
@@ -42,12 +49,14 @@ impl Compare {
         let methods = names.map(|name| name.parse().map_err(|cause| Usage(format!("--methods: {cause}"))));
         let (methods, folds) = (methods.collect::<Result<_, _>>()?, self.folds.into());
         let comparer = Comparer { trainer: self.flags.trainer(), methods, folds, rank_by: self.rank_by };
+        let report = self.report.output(&self.data)?;
         let (data, bar) = (self.reading.open(&self.data)?.into(), Bar::new(console, "reading"));
         let comparison = comparer.compare_on(&data, |dataset, settings| {
             let job = (settings, &comparer.methods, folds);
             self.flags.broker.dispatcher(dataset, &job).map(|dispatcher| bar.follow(dispatcher))
         })?;
         drop(bar);
+        report.map(|report| report.write_bytes(comparison.report().as_bytes())).transpose()?;
         console.summary(&comparison)
     }
 }

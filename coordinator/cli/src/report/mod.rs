@@ -1,9 +1,10 @@
 //! Reports: single HTML pages that need no network.
 
 mod chart;
+mod comparison;
 
 use askama::Template;
-use rarebag_metrics::{Confusion, Curve, Metric, Metrics, Point, Threshold};
+use rarebag_metrics::{Confusion, Curve, Estimate, Metric, Metrics, Point, Threshold};
 use rarebag_model::Objective;
 use serde_json::{Value, json};
 
@@ -13,7 +14,7 @@ use crate::{
     summary::text::{self, Grid, amount, interval, number, percent},
 };
 
-const MOST_IMPORTANCES: usize = 20;
+const MOST_IMPORTANCES: usize = 15;
 const MOST_MEMBERS: usize = 40;
 
 /// Everything that a page shows. The template escapes all of it.
@@ -30,10 +31,19 @@ struct Page {
     slider: Option<Slider>,
     /// Shown across the page, above the charts.
     overview: Option<(&'static str, Grid)>,
+    /// A metric, and each method's interval of it.
+    ranges: (String, Vec<Range>),
     tables: Vec<(&'static str, Grid)>,
     /// Each column's name, share, and the length of its bar in percent.
     importances: Vec<(String, String, String)>,
     footer: String,
+}
+
+struct Range {
+    name: String,
+    value: String,
+    /// In percent of the scale.
+    places: Estimate,
 }
 
 struct Slider {
@@ -61,7 +71,7 @@ impl Slider {
         };
         let data = json!([curve.rare, curve.abundant, points.iter().map(row).collect::<Value>()]).to_string();
         let costs = if let Threshold::Cost { false_alarm, miss } = rule { (false_alarm, miss) } else { (1.0, 10.0) };
-        Self { data, last: points.len() - 1, start, rare: text::plain(rare), costs }
+        Self { data, last: points.len() - 1, start, rare: format!("{:?}", text::plain(rare)), costs }
     }
 }
 

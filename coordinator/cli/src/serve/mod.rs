@@ -54,7 +54,8 @@ struct Served {
 impl Served {
     /// Compiles the model, so that no request has to.
     fn new(model: Model) -> Arc<Self> {
-        let _ = (model.scorer(), model.reader());
+        model.reader();
+        model.scorer().predict_row(&vec![f32::NAN; model.used.len()]);
         let checksum = model.to_bytes().last_chunk().map_or(0, |&bytes| u32::from_le_bytes(bytes));
         Arc::new(Self { model, checksum: format!("{checksum:08x}") })
     }

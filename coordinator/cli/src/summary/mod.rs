@@ -159,7 +159,10 @@ impl Inspection {
     }
 
     pub(crate) fn settings_line(&self) -> String {
-        let given = self.settings.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        let groups = self.settings.as_object().into_iter().flatten();
+        let each = groups.flat_map(|entry| entry.1.as_object().map_or(vec![entry], |group| group.iter().collect()));
+        // The rare class is shown by its name, not by its index.
+        let given = each.filter(|(name, value)| !value.is_null() && *name != "rare");
         given.map(|(name, value)| format!("{name} {}", plain(value))).collect::<Vec<_>>().join(", ")
     }
 
@@ -198,7 +201,8 @@ impl fmt::Display for Inspection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let classes: Vec<String> = self.classes.iter().map(Value::to_string).collect();
         let what = if classes.is_empty() { "a number to regress".to_owned() } else { classes.join(", ") };
-        writeln!(f, "Label     {:?}: {what}\nSettings  {}\n", self.label, self.settings_line())?;
+        let rare = self.rare.as_ref().map(|rare| format!("; {rare} is rare")).unwrap_or_default();
+        writeln!(f, "Label     {:?}: {what}{rare}\nSettings  {}\n", self.label, self.settings_line())?;
         self.results(usize::MAX - 1, f)?;
         let kinds: std::collections::HashMap<_, _> = self.schema.iter().map(|column| (&column.name, column)).collect();
         let row = |name: &String, importance: String| {

@@ -42,14 +42,10 @@ pub fn plain(value: &Value) -> String {
 
 /// How many rare rows are caught for how many false alarms.
 pub fn verdict(rare: &Value, confusion: &Confusion) -> String {
-    let Confusion { caught, missed, false_alarms, passed } = *confusion;
-    let [caught, rare_rows, false_alarms, others] =
-        [caught, caught + missed, false_alarms, false_alarms + passed].map(amount);
+    let Confusion { caught, missed, false_alarms, .. } = *confusion;
+    let [caught, rare_rows, false_alarms] = [caught, caught + missed, false_alarms].map(amount);
     let alarms = if false_alarms == "1" { "alarm" } else { "alarms" };
-    format!(
-        "Catches {caught} of {rare_rows} {:?} rows, for {false_alarms} false {alarms} in {others} others.",
-        plain(rare)
-    )
+    format!("Catches {caught} of {rare_rows} rare rows ({:?}) for {false_alarms} false {alarms}.", plain(rare))
 }
 
 /// What to expect of a threshold on fresh rows.
@@ -96,6 +92,7 @@ impl fmt::Display for Grid {
         let widths: Vec<usize> = (0..self.header.len()).map(|column| width(column).unwrap_or(0).min(60)).collect();
         for row in &rows {
             for (column, (cell, &width)) in row.iter().zip(&widths).enumerate() {
+                let width = if row.len() == 1 { 0 } else { width };
                 if column == 0 { write!(f, "  {cell:<width$}")? } else { write!(f, "  {cell:>width$}")? }
             }
             writeln!(f)?;
