@@ -2,7 +2,11 @@
 
 use rarebag_tree::Loss;
 
-use crate::job::Job;
+use crate::{Method, job::Job};
+
+/// Least squares pulls every prediction toward the middle. This gives up about 1% of overall error to miss rare
+/// targets by less.
+const RARE_TARGET_EMPHASIS: f32 = 1.75;
 
 /// One class against the rest, or a number.
 pub struct Goal<'a> {
@@ -35,6 +39,13 @@ impl<'a> Goal<'a> {
     #[inline(always)]
     pub fn target(&self, row: usize) -> f32 {
         self.values.as_ref().map_or_else(|| u8::from(self.is_rare(row)).into(), |values| values[row])
+    }
+
+    /// How much more than its weight a row counts in fitting and calibrating. Held-out figures ignore this.
+    #[inline(always)]
+    pub fn emphasis(&self, row: usize) -> f32 {
+        let stressed = self.values.is_some() && self.job.settings.method == Method::Focused && self.is_rare(row);
+        if stressed { RARE_TARGET_EMPHASIS } else { 1.0 }
     }
 
     pub fn rare_rows(&self) -> usize {

@@ -110,7 +110,8 @@ fn regress(
     least: f64,
 ) -> (Vec<f64>, f64) {
     let targets: Vec<f32> = rows.iter().map(|(row, _)| goal.target(row)).collect();
-    Regression { loss: goal.loss(), inputs, targets: &targets, weights: &rows.weights }.fit(prior, strength, least)
+    let weights: Vec<f32> = rows.iter().map(|(row, weight)| weight * goal.emphasis(row)).collect();
+    Regression { loss: goal.loss(), inputs, targets: &targets, weights: &weights }.fit(prior, strength, least)
 }
 
 /// A member's score on its judging rows, at the true class rate. More is better.

@@ -104,7 +104,9 @@ impl<'a> Pool<'a> {
     /// The places of a chunk's rows, ascending, and the weight at each.
     fn locate(&self, chunk: &Chunk) -> (Vec<u32>, Vec<f32>) {
         let mut totals = vec![0.0; self.targets.len()];
-        chunk.iter().for_each(|(row, weight)| totals[self.places[row] as usize] += f64::from(weight));
+        chunk
+            .iter()
+            .for_each(|(row, weight)| totals[self.places[row] as usize] += f64::from(weight * self.goal.emphasis(row)));
         let places = positions(&totals, chunk.rows.len(), |&total| total > 0.0);
         let weights = places.iter().map(|&place| totals[place as usize] as f32).collect();
         (places, weights)

@@ -5,7 +5,7 @@ use rarebag_tree::{Growth, Loss, TreeSettings};
 use crate::{Effort, Learner, goal::Goal};
 
 /// Up to this many rows and telling rows, forests are cheap enough to stand beside the boosters by default.
-const FOREST_LIMITS: (usize, f32) = (60_000, 2_000.0);
+const FOREST_LIMITS: (usize, f32) = (60_000, 3_000.0);
 
 /// The small members that grade a large table's rows.
 pub struct Pilot {
@@ -133,10 +133,10 @@ fn boosting(shape: &Shape, loss: Loss, rows: f32) -> TreeSettings {
         growth: Growth::Boosting { learning_rate, patience },
         trees,
         depth: if scarcity > 0.45 { 6 } else { shape.by_effort(10, 12, 14) },
-        leaves: if scarcity > 0.45 { 24 } else { shape.by_effort(48, 64, 96) },
+        leaves: if scarcity > 0.45 { 24 } else { shape.by_effort(48, 64, 96).min((rows / 200.0).max(16.0) as u32) },
         // Eight columns cost a histogram no more than one, and thousands repeat each other.
         column_share: (8.0 / width).clamp(0.5, 0.7).min(8.0 / width.sqrt()),
-        row_share: (drawn * shape.by_effort(0.9, 1.0, 1.4) / rows).min(0.25),
+        row_share: (drawn * shape.by_effort(0.9, 1.0, 1.4) / rows).min((1.5 * telling / rows).clamp(0.25, 0.6)),
         shrinkage: (2.0 * scarcity * scarcity).max(0.5),
     }
 }

@@ -91,7 +91,7 @@ def shapes(ours: Ours, args: argparse.Namespace) -> list[dict[str, Any]]:
     for name, (rows, shape) in SHAPES.items():
         table = generate(rows + max(rows // 4, 5_000), **shape)
         (train, test), y = ours.save(table[:rows], table[rows:]), table["label"][rows:]
-        our_seconds, _ = timed(args.runs, ours.fit, train)
+        our_seconds, _ = timed(args.runs, ours.fit, train, "--rare", 1)
         peer_seconds, peer = timed(args.runs, fit_peer, "lightgbm", train, 2)
         results.append(
             {
