@@ -15,15 +15,22 @@ pub struct Goal<'a> {
     rare: u16,
     /// For regression, the targets in standard units.
     values: Option<Vec<f32>>,
+    /// Text columns with more levels than this are left out.
+    pub most_levels: usize,
 }
 
 impl<'a> Goal<'a> {
     pub fn class(job: &'a Job<'a>, class: u16) -> Self {
-        Self { job, rare: class, values: None }
+        Self { job, rare: class, values: None, most_levels: usize::MAX }
     }
 
     pub fn values(job: &'a Job<'a>, standardised: Vec<f32>) -> Self {
-        Self { job, rare: 1, values: Some(standardised) }
+        Self { job, rare: 1, values: Some(standardised), most_levels: usize::MAX }
+    }
+
+    /// The same goal, to be learnt without text columns of more than `most_levels` levels.
+    pub fn with_most_levels(&self, most_levels: usize) -> Self {
+        Self { most_levels, values: self.values.clone(), ..*self }
     }
 
     pub fn loss(&self) -> Loss {

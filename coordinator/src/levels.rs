@@ -57,10 +57,10 @@ impl<'a> Evidence<'a> {
     /// The inputs of a column with `slots` possible values: its levels in order of their smoothed mean target, and
     /// where they are many, also in order of frequency.
     pub fn rank(&self, slots: usize, cells: &[u32]) -> Vec<Ranked> {
-        if slots <= FEW_LEVELS || slots * ROWS_PER_LEVEL <= self.telling_rows {
-            let means: Vec<f32> =
-                self.tally(slots, |row| cells[row] as usize).iter().map(|&s| self.smooth(s)).collect();
-            let ranks = order(&means, cells);
+        if slots <= most_that_are_few(self.telling_rows) {
+            let sums = self.tally(slots, |row| cells[row] as usize);
+            let means: Vec<f32> = sums.iter().map(|&sums| self.smooth(sums)).collect();
+            let ranks = order(&means, |slot| sums[slot][0] > 0.0, cells);
             return vec![Ranked { cells: cells.iter().map(|&slot| ranks[slot as usize]).collect(), ranks }];
         }
         let place = |row: usize| cells[row] as usize * PARTS + usize::from(self.parts[row]);
@@ -94,14 +94,22 @@ impl<'a> Evidence<'a> {
     }
 }
 
-/// Ranks slots by `means`. Each has a rank of its own while a byte allows, since equal levels may still interact.
-fn order(means: &[f32], cells: &[u32]) -> Vec<u8> {
+/// The most levels whose statistics may come from the rows that they are used on.
+pub fn most_that_are_few(telling_rows: usize) -> usize {
+    FEW_LEVELS.max(telling_rows / ROWS_PER_LEVEL)
+}
+
+/// Ranks slots by `means`. Each that was `seen` has a rank of its own while a byte allows, since equal levels may
+/// still interact. The others share one.
+fn order(means: &[f32], seen: impl Fn(usize) -> bool, cells: &[u32]) -> Vec<u8> {
     if means.len() > MAX_EDGES + 1 {
         return bins(&edges_of(cells.iter().map(|&slot| means[slot as usize])), means);
     }
     let (mut slots, mut ranks) = ((0..means.len()).collect::<Vec<_>>(), vec![0; means.len()]);
-    slots.sort_by(|&a, &b| means[a].total_cmp(&means[b]));
-    slots.into_iter().enumerate().for_each(|(rank, slot)| ranks[slot] = rank as u8);
+    slots.sort_by(|&a, &b| means[a].total_cmp(&means[b]).then(seen(a).cmp(&seen(b))));
+    for (rank, slots) in slots.chunk_by(|&a, &b| !seen(a) && !seen(b)).enumerate() {
+        slots.iter().for_each(|&slot| ranks[slot] = rank as u8);
+    }
     ranks
 }
 
@@ -123,11 +131,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn few_levels_are_ordered_by_their_rate() {
+    fn few_levels_are_ordered_by_their_rate_and_unseen_ones_share_the_overall_rate() {
         let cells: Vec<u32> = (0..300).map(|row| row % 3).collect();
         let targets: Vec<f32> = (0..300).map(|row| u8::from(row / 3 < [50, 5, 90][row % 3]).into()).collect();
-        let ranked = Evidence::new(Loss::Logistic, &targets, &[1.0; 300], &[0; 300]).rank(3, &cells);
-        assert_eq!(ranked[0].ranks, [1, 0, 2]);
+        let ranked = Evidence::new(Loss::Logistic, &targets, &[1.0; 300], &[0; 300]).rank(5, &cells);
+        assert_eq!(ranked[0].ranks, [2, 0, 3, 1, 1]);
     }
 
     #[test]

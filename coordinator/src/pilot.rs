@@ -12,6 +12,7 @@ use crate::{
     folds::Split,
     goal::Goal,
     job::Stream,
+    levels,
     members::{self, Plan},
     recipe,
 };
@@ -53,7 +54,9 @@ impl<'a> Focus<'a> {
             let rows = Chunk::draw(job, folds, goal.seed(Stream::Pilot, index), chance).rows;
             Chunk { weights: vec![1.0; rows.len()], rows }
         };
-        let pilots = members::fit(goal, vec![plan; members], &chunk_of, dispatcher)?;
+        // Through a level of few rows, one row's label would set its neighbours' weights, which members can see.
+        let blinkered = goal.with_most_levels(levels::most_that_are_few(goal.rare_rows() / 2));
+        let pilots = members::fit(&blinkered, vec![plan; members], &chunk_of, dispatcher)?;
         let scorer = TreeScorer::new(&pilots.iter().filter_map(|p| p.member.predictor.as_trees()).collect::<Vec<_>>());
         let grades = job.data.table.map_batches(|batch| {
             let (mut block, mut grades) = (scorer.block(BLOCK_ROWS), Vec::with_capacity(batch.rows().len()));

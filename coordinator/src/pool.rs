@@ -47,6 +47,7 @@ impl<'a> Pool<'a> {
         sample.extend(spaced(&abundant, EDGE_SAMPLE - sample.len()));
         let columns = job.data.table.gather(&rows, |feature, values| match &job.data.schema.features[feature].kind {
             FeatureKind::Number => Column::Numbers(numbers::bin(feature, &values, &sample)),
+            FeatureKind::Levels(levels) if levels.len() > goal.most_levels => Column::Numbers(Vec::new()),
             FeatureKind::Levels(levels) => {
                 let slots = levels.len() + 2;
                 let cells = values.into_iter().map(|cell| Input::level_slot(cell, slots) as u32).collect();
