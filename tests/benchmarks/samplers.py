@@ -76,32 +76,41 @@ def agree(arguments):
             print(name, chain, len(kept), len(kept ^ set(peer.sample_indices_)), sep="\t")
 
 
-def time_peer(peer, x, y, answer):
+def time_peer(run, answer):
     os.setpgid(0, 0)  # So that a capped peer's own workers can be stopped with it.
     began, times = time.perf_counter(), []
     while len(times) < 5 and time.perf_counter() - began < 0.3:
         start = time.perf_counter()
-        peer.fit_resample(x, y)
+        run()
         times.append(time.perf_counter() - start)
     answer.send(min(times))
     signal.pause()
 
 
-def speed(arguments):
+def race(name, seconds, run_peer, cap):
+    """Prints our time beside the peer's. A peer that passes the cap is stopped, which gives a lower bound."""
+    receiver, sender = multiprocessing.Pipe()
+    process = multiprocessing.get_context("fork").Process(target=time_peer, args=(run_peer, sender))
+    process.start()
+    sender.close()
+    bound, theirs = ("", receiver.recv()) if receiver.poll(cap) else (">", cap)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.join()
+    print(name, f"{seconds:.4f}", f"{bound}{theirs:.4f}", f"{bound}{theirs / seconds:.1f}", sep="\t", flush=True)
+
+
+def large_table():
     x, y = make_classification(100_000, 20, n_informative=15, n_redundant=0, weights=[0.98], flip_y=0, random_state=0)
-    x = x.astype("f4")
+    return x.astype("f4"), y
+
+
+def speed(arguments):
+    x, y = large_table()
     print("sampler", "ours", "imbalanced-learn", "times", sep="\t")
     for chain, peer in {**DETERMINISTIC, **RANDOM}.items():
-        if arguments.only and chain not in arguments.only:
-            continue
-        seconds = ours(arguments.program, chain, x, y)["seconds"]
-        receiver, sender = multiprocessing.Pipe()
-        process = multiprocessing.get_context("fork").Process(target=time_peer, args=(peer, x, y, sender))
-        process.start()
-        bound, theirs = ("", receiver.recv()) if receiver.poll(arguments.cap) else (">", arguments.cap)
-        os.killpg(process.pid, signal.SIGKILL)
-        process.join()
-        print(chain, f"{seconds:.4f}", f"{bound}{theirs:.4f}", f"{bound}{theirs / seconds:.1f}", sep="\t", flush=True)
+        if not arguments.only or chain in arguments.only:
+            seconds = ours(arguments.program, chain, x, y)["seconds"]
+            race(chain, seconds, lambda peer=peer: peer.fit_resample(x, y), arguments.cap)
 
 
 def main():

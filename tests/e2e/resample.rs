@@ -25,6 +25,7 @@ fn with_rare(rows: usize, rare: usize) -> Csv {
 fn kept_rows_are_unchanged_and_new_rows_hold_only_real_levels() {
     let table = Payments { rows: 400, ..Payments::default() }.two_classes();
     let table = table.with("member", |row, _| (row % 3 == 0).to_string()).with("note", |row, _| format!("n{row}"));
+    let table = table.with("items", |row, _| (row * 7 % 31).to_string());
     let folder = Folder::new();
     folder.write_csv("in.csv", &table);
     for method in OVER.into_iter().chain(["random-over/smoothing=1"]) {
@@ -34,7 +35,7 @@ fn kept_rows_are_unchanged_and_new_rows_hold_only_real_levels() {
         for column in ["channel", "member", "note"] {
             assert!(out.text(column).iter().all(|cell| table.text(column).contains(cell)), "{method}: {column}");
         }
-        assert!(out.numbers("hour").iter().all(|hour| hour.fract() == 0.0), "{method}: counts stay whole");
+        assert!(out.numbers("items").iter().all(|items| items.fract() == 0.0), "{method}: counts stay whole");
     }
     let out = resample(&folder, "random-under --ratio 1:3 --ignore note");
     assert_eq!(count(&out, "ok"), 3 * count(&table, "fraud"));

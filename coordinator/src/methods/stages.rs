@@ -26,7 +26,9 @@ const JUDGED_RARE_ROWS: usize = 400;
 
 /// The splits on which a method is rehearsed.
 pub fn stand_in_splits<'a>(job: &'a Job) -> impl Iterator<Item = Split> + 'a {
-    let count = (JUDGED_RARE_ROWS * 5).div_ceil(job.strata.fewest()).min(job.folds.wide_splits());
+    // With one class, the rows that matter are the few beyond the threshold.
+    let rare_rows = if job.strata.counts.len() == 1 { job.rows().div_ceil(100) } else { job.strata.fewest() };
+    let count = (JUDGED_RARE_ROWS * 5).div_ceil(rare_rows).min(job.folds.wide_splits());
     (0..count).map(|index| job.folds.wide_split(index))
 }
 
