@@ -9,6 +9,7 @@ Each file has a column `label` that is 1 for rare rows. Results are printed as t
 """
 
 import argparse
+import contextlib
 import io
 import subprocess
 import tempfile
@@ -20,6 +21,7 @@ import imbens.ensemble as imbens
 import imblearn.ensemble as imblearn
 import numpy as np
 import pandas as pd
+from joblib import parallel_config
 from samplers import large_table, race
 from scipy.stats import spearmanr
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -69,6 +71,14 @@ def ours(arguments, method):
     return pd.read_csv(io.BytesIO(scores))["probability"].to_numpy()
 
 
+def theirs(method, x, y, held):
+    """RUSBoost refuses a draw on which its first stump is worse than chance; it then gets another seed."""
+    for seed in range(20):
+        with contextlib.suppress(ValueError), parallel_config(backend="threading"):
+            return PEERS[method].set_params(random_state=seed).fit(x[~held], y[~held]).predict_proba(x[held])[:, 1]
+    raise SystemExit(f"the peer of {method} cannot be fitted")
+
+
 def write(arguments, table, held):
     table[~held].to_parquet(arguments.scratch / "train.parquet", index=False)
     table[held].to_parquet(arguments.scratch / "test.parquet", index=False)
@@ -84,10 +94,7 @@ def quality(arguments):
         for held in folds(table):
             write(arguments, table, held)
             for method, scores in results.items():
-                if arguments.peer:
-                    p = PEERS[method].fit(x[~held], y[~held]).predict_proba(x[held])[:, 1]
-                else:
-                    p = ours(arguments, method)
+                p = theirs(method, x, y, held) if arguments.peer else ours(arguments, method)
                 scores.append([average_precision_score(y[held], p), log_loss(y[held], p.clip(1e-7, 1 - 1e-7))])
         for method, scores in results.items():
             print(path.stem, method, *np.mean(scores, axis=0).round(4), sep="\t", flush=True)
@@ -103,11 +110,11 @@ def machines(arguments):
         for method, peer in MACHINES.items():
             rows, sign = (~held & (y == 0), -1) if method == "one-class" else (~held, 1)
             scaler = StandardScaler().fit(x[rows])
-            theirs = sign * peer.fit(scaler.transform(x[rows]), y[rows]).decision_function(scaler.transform(x[held]))
+            margins = sign * peer.fit(scaler.transform(x[rows]), y[rows]).decision_function(scaler.transform(x[held]))
             p = ours(arguments, method)
             kept = (p > 1e-30) & (p < 1 - 1e-6)
-            line = np.corrcoef(np.log(p / (1 - p))[kept], theirs[kept])[0, 1]
-            print(path.stem, method, f"{line:.5f}", f"{spearmanr(p, theirs)[0]:.5f}", sep="\t")
+            line = np.corrcoef(np.log(p / (1 - p))[kept], margins[kept])[0, 1]
+            print(path.stem, method, f"{line:.5f}", f"{spearmanr(p, margins)[0]:.5f}", sep="\t")
 
 
 def speed(arguments):

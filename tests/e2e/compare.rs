@@ -45,8 +45,8 @@ fn groups_and_time_are_honoured() {
     let copies = table.clone().with("amount", |row, _| format!("{}.{}", row / 10 * 37 % 83, row % 10 + 10));
     let copies = copies.with("g", |row, _| format!("g{}", row / 10)).with("label", |row, _| label_of(row / 10));
     let auc = |table: &Csv, words: &str| values(&compare(table, &format!("--methods plain {words}")), "roc_auc")[0];
-    assert!(auc(&copies, "--ignore g --learner forest") > 0.85);
-    assert!(auc(&copies, "--group g --learner forest") < 0.65);
+    let (apart, together) = (auc(&copies, "--ignore g"), auc(&copies, "--group g"));
+    assert!(apart > 0.85 && together < 0.65, "{apart} {together}");
     // The rare rows' amounts are high at first, and low in the last fifth.
     let flipping = table.with("t", |row, _| row.to_string()).with("label", |row, cells| {
         let amount: f64 = cells[0].parse().unwrap();

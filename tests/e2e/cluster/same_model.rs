@@ -3,7 +3,7 @@
 use rarebag_coordinator::{Dispatcher, Settings, train};
 use rarebag_protocol::{Event, Transport, TransportError, Wave};
 use rarebag_table::{Input, ReadOptions, Roles};
-use rarebag_tests::cluster::Scene;
+use rarebag_tests::cluster::{Process, Scene};
 use rarebag_tests::{Folder, Payments};
 
 use super::RABBIT;
@@ -55,4 +55,19 @@ fn outcomes_reversed_and_doubled_give_the_same_bytes() {
     let dataset = input.learn(&Roles { label: "label".into(), ..Roles::default() }).unwrap().dataset;
     let bytes = |mut dispatcher| train(&dataset, &Settings::default(), &mut dispatcher).unwrap().to_bytes();
     assert!(bytes(Dispatcher::new(Box::new(Backwards))) == bytes(Dispatcher::local()));
+}
+
+#[test]
+fn every_kind_of_method_compares_on_workers_as_on_threads() {
+    let (folder, vhost) = (Folder::new(), RABBIT.vhost());
+    folder.write_csv("data.csv", &Payments { rows: 300, rare_share: 0.1, ..Payments::default() }.two_classes());
+    let _worker = Process::start(&mut folder.command(&format!("worker --broker {}", vhost.url)));
+    let methods = "cost-sensitive,one-class,easy-ensemble,balanced-forest,under-bagging,smote-bagging,rusboost,\
+                   balance-cascade,self-paced,smote-enn";
+    let metrics = |more: &str| {
+        let words = format!("compare data.csv --label label --json --folds 2 --members 2 --methods {methods} {more}");
+        let comparison = folder.run(words.trim_end()).json();
+        Vec::from_iter(comparison["methods"].as_array().unwrap().iter().map(|method| method["metrics"].clone()))
+    };
+    assert_eq!(metrics(&format!("--broker {}", vhost.url)), metrics(""));
 }
