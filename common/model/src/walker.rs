@@ -1,24 +1,30 @@
 //! Walks one row down all of a model's trees together.
 //!
-//! Going tree by tree mispredicts a branch at every other split, and waits for each node in turn. Here a pass takes
-//! every unfinished tree one level down without a branch, so the loads of many trees overlap.
+//! Going tree by tree mispredicts a branch at every other split, and waits for each node in turn. Here a group of
+//! trees goes down level by level without a branch, so their loads overlap.
 
 use rarebag_tree::{Node, Tree};
 
+/// The trees walked side by side.
+const GROUP: usize = 16;
+/// The levels taken between two checks of whether all are at their leaves.
+const STRIDE: usize = 3;
+
+/// A node. A leaf is a split that no bin passes, and whose left child is itself.
 #[derive(Clone, Copy)]
 #[repr(C, align(8))]
 struct Step {
-    /// A split's left child, which its right child follows; or a leaf's value.
-    next: i32,
+    /// The right child follows it.
+    left: u32,
     column: u16,
     threshold: u8,
-    is_split: bool,
+    value: i8,
 }
 
 /// Trees laid out level by level, the roots first.
 pub struct Walker {
     steps: Vec<Step>,
-    trees: usize,
+    factors: Vec<i32>,
 }
 
 impl Walker {
@@ -29,35 +35,37 @@ impl Walker {
     pub fn new(trees: &[(&Tree<u8>, i32)]) -> Self {
         let mut queue: Vec<(u32, u32)> = (0..trees.len() as u32).map(|tree| (tree, 0)).collect();
         let mut steps = Vec::with_capacity(trees.iter().map(|(tree, _)| tree.nodes.len()).sum());
-        while let Some(&(index, at)) = queue.get(steps.len()) {
-            let (tree, factor) = trees[index as usize];
-            steps.push(match tree.nodes[at as usize] {
-                Node::Leaf(value) => Step { next: i32::from(value) * factor, column: 0, threshold: 0, is_split: false },
+        while let Some(&(tree, at)) = queue.get(steps.len()) {
+            steps.push(match trees[tree as usize].0.nodes[at as usize] {
+                Node::Leaf(value) => Step { left: steps.len() as u32, column: 0, threshold: u8::MAX, value },
                 Node::Split { input, threshold, right } => {
-                    queue.extend([(index, at + 1), (index, right)]);
-                    Step { next: queue.len() as i32 - 2, column: input as u16, threshold, is_split: true }
+                    queue.extend([(tree, at + 1), (tree, right)]);
+                    Step { left: queue.len() as u32 - 2, column: input as u16, threshold, value: 0 }
                 }
             });
         }
-        Self { steps, trees: trees.len() }
+        Self { steps, factors: trees.iter().map(|&(_, factor)| factor).collect() }
     }
 
     /// Each tree's leaf times its factor, for a row with these bins, of which there is at least one.
     pub fn leaves(&self, bins: &[u8]) -> Vec<i32> {
-        let mut leaves = vec![0; self.trees];
-        let mut walking: Vec<[u32; 2]> = (0..self.trees as u32).map(|tree| [tree, tree]).collect();
-        while !walking.is_empty() {
-            let mut kept = 0;
-            for index in 0..walking.len() {
-                let [tree, at] = walking[index];
-                let step = &self.steps[at as usize];
-                // Both writes are made for splits and leaves alike, and overwritten where they do not apply.
-                leaves[tree as usize] = step.next;
-                let goes_right = bins[usize::from(step.column)] > step.threshold;
-                walking[kept] = [tree, (step.next as u32).wrapping_add(goes_right.into())];
-                kept += usize::from(step.is_split);
+        let step = |at: u32| &self.steps[at as usize];
+        let descend = |places: &mut [u32; GROUP], levels: usize| {
+            for _ in 0..levels {
+                for at in places.iter_mut() {
+                    let Step { left, column, threshold, .. } = step(*at);
+                    *at = left + u32::from(bins[usize::from(*column)] > *threshold);
+                }
             }
-            walking.truncate(kept);
+        };
+        let mut leaves = self.factors.clone();
+        for (group, leaves) in leaves.chunks_mut(GROUP).enumerate() {
+            let mut places = std::array::from_fn(|tree| (group * GROUP + tree.min(leaves.len() - 1)) as u32);
+            descend(&mut places, 2 * STRIDE);
+            while places.iter().fold(0, |moving, &at| moving | (step(at).left ^ at)) != 0 {
+                descend(&mut places, STRIDE);
+            }
+            leaves.iter_mut().zip(places).for_each(|(leaf, at)| *leaf *= i32::from(step(at).value));
         }
         leaves
     }

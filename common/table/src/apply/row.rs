@@ -57,9 +57,12 @@ impl RowReader {
     /// A missing cell is `null`. A key that is left out is an error, since it is so often a misspelt one.
     pub fn read(&self, row: &Map<String, Value>, out: &mut [f32]) -> Result<usize> {
         let (mut by_key, mut unseen, zero) = (None, 0, Value::from(0));
+        // Fields mostly come in the columns' order, and comparing a name is quicker than hashing it.
+        let mut fields = row.iter().peekable();
         for part in &self.columns {
+            let next = fields.next_if(|(name, _)| **name == part.column.name).map(|(_, cell)| cell);
             let loosely = || by_key.get_or_insert_with(|| cells_by_key(row)).get(&part.key).copied();
-            let cell = row.get(&part.column.name).or_else(loosely).or(self.is_sparse.then_some(&zero));
+            let cell = next.or_else(|| row.get(&part.column.name)).or_else(loosely).or(self.is_sparse.then_some(&zero));
             let cell = cell.ok_or_else(|| Error::MissingColumn {
                 file: PLACE.to_owned(),
                 column: part.column.name.clone(),

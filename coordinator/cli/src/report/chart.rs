@@ -74,6 +74,7 @@ impl Chart {
         let tick = |value: f64| {
             let (x, y) = self.place((value, value));
             let label = match step {
+                _ if value == 0.0 => "0".to_owned(),
                 1e-4..1.0 => format!("{value:.*}", -step.log10().floor() as usize),
                 1e3..1e9 => format!("{}{}k", if value < 0.0 { "-" } else { "" }, amount(value.abs() / 1e3)),
                 1.0..1e3 => format!("{value:.0}"),
