@@ -19,7 +19,7 @@ pub const FREE_CELLS: u64 = 1 << 28;
 pub const CELLS_PER_BYTE: u64 = 1000;
 
 /// Refuses a table that has too many columns, or too many cells for a file of `size` bytes.
-pub(crate) fn check_shape(rows: u64, columns: usize, size: u64) -> Result<(), String> {
+pub fn check_shape(rows: u64, columns: usize, size: u64) -> Result<(), String> {
     if columns > COLUMNS {
         return Err(format!("it has {columns} columns, and the limit is {COLUMNS}"));
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::Schema;
 use crate::levels::LevelIndex;
-use crate::schema::Reading;
+use crate::schema::{Naming, Reading};
 use crate::value::text::{MISSING, loosen};
 
 /// A column that gives features.
@@ -20,6 +20,11 @@ pub struct SourceColumn<'a> {
 }
 
 impl Schema {
+    /// Every column of the training table, in order, and whether the table itself named them.
+    pub fn header(&self) -> (&[String], bool) {
+        (&self.origin.header, self.origin.naming == Naming::Header)
+    }
+
     /// The columns that give features, in the features' order.
     pub fn source_columns(&self) -> impl Iterator<Item = SourceColumn<'_>> {
         self.spans().map(|(column, features)| {

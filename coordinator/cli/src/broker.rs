@@ -83,9 +83,19 @@ impl BrokerArgs {
     /// Runs tasks on the broker's workers, or else on this process's threads. `settings` is all that decides the model
     /// besides the data: a killed job is resumed by one with the same of both.
     pub fn dispatcher(&self, dataset: &Dataset, settings: &impl Serialize) -> anyhow::Result<Dispatcher> {
+        self.dispatcher_with(dataset, settings, withdraw_on_interrupt)
+    }
+
+    /// As [`Self::dispatcher`], where `started` decides what may withdraw the job.
+    pub fn dispatcher_with(
+        &self,
+        dataset: &Dataset,
+        settings: &impl Serialize,
+        started: fn(Withdrawal) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Dispatcher> {
         let Some(broker) = self.connection.broker()? else { return Ok(Dispatcher::local()) };
         let job = Job::start(&broker, job_key(dataset, settings))?;
-        withdraw_on_interrupt(job.withdrawal())?;
+        started(job.withdrawal())?;
         Ok(Dispatcher::new(Box::new(job)).with_worker_timeout(Duration::from_secs(self.worker_timeout.into())))
     }
 }

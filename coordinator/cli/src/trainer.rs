@@ -31,7 +31,8 @@ pub struct Trainer {
 pub struct Trained {
     /// The model.
     pub model: Model,
-    pub(crate) data: Summary,
+    /// What was understood of the table.
+    pub data: Summary,
     reused_members: usize,
 }
 

@@ -2,6 +2,7 @@
 
 mod compare;
 pub(crate) mod console;
+mod embedded;
 mod evaluate;
 mod export;
 pub(crate) mod flags;
@@ -23,6 +24,7 @@ use rarebag_coordinator::TrainError;
 use rarebag_table::Error as TableError;
 
 use self::console::Console;
+pub use self::embedded::Flags;
 
 /// Find the rare rows in a table: fraud, faults, disease.
 #[derive(Parser)]
