@@ -51,7 +51,7 @@ impl Input {
             let problem = if unlabelled + weightless == 0 {
                 "it has no rows"
             } else {
-                "every row has a blank label or a weight of 0"
+                "every row has a blank label or a weight of zero"
             };
             return Err(Error::table(&scanner.name, problem));
         }
