@@ -1,6 +1,9 @@
 //! Why a table could not be read or written.
 
 use std::fmt::Display;
+use std::panic;
+use std::sync::Once;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -90,8 +93,21 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// Runs a library's decoder, which may panic on damaged bytes.
+/// Runs a library's decoder, which may panic on damaged bytes. That becomes an error, and is not printed.
 pub(crate) fn guarded<T>(file: &str, decode: impl FnOnce() -> Result<T>) -> Result<T> {
-    let caught = std::panic::catch_unwind(std::panic::AssertUnwindSafe(decode));
+    // A count for the whole process, since a decoder's work moves between threads.
+    static DECODERS: AtomicUsize = AtomicUsize::new(0);
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if DECODERS.load(Ordering::SeqCst) == 0 {
+                report(panic);
+            }
+        }));
+    });
+    DECODERS.fetch_add(1, Ordering::SeqCst);
+    let caught = panic::catch_unwind(panic::AssertUnwindSafe(decode));
+    DECODERS.fetch_sub(1, Ordering::SeqCst);
     caught.unwrap_or_else(|_| Err(Error::table(file, "it is damaged; write or copy it again")))
 }

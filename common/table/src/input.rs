@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use arrow_array::RecordBatch;
+use rayon::prelude::*;
 
 use crate::ReadOptions;
 use crate::error::{Error, Result};
@@ -20,7 +21,8 @@ pub struct Input {
 
 #[derive(Debug)]
 enum Content {
-    Files(Vec<Stored>),
+    /// Each with the columns that its folders name.
+    Files(Vec<(Stored, Vec<(String, String)>)>),
     Batches(Vec<RecordBatch>),
     Piece(Box<Piece>),
 }
@@ -31,7 +33,7 @@ impl Input {
         let mut stored = Vec::new();
         for path in paths {
             for file in files::expand(path)? {
-                stored.push(Stored::open(&file)?);
+                stored.push((Stored::open(&file)?, files::partitions(path, &file)));
             }
         }
         if stored.is_empty() {
@@ -60,7 +62,9 @@ impl Input {
     pub(crate) fn open(&self, hints: &Hints) -> Result<Scanner> {
         Scanner::new(match &self.content {
             Content::Files(files) => {
-                files.iter().map(|file| Source::open(file, &self.options, hints)).collect::<Result<_>>()?
+                let open =
+                    |(file, constants): &(_, Vec<_>)| Ok(Source::open(file, &self.options, hints)?.with(constants));
+                files.par_iter().map(open).collect::<Vec<_>>().into_iter().collect::<Result<_>>()?
             }
             Content::Piece(piece) => vec![piece.open(hints)?],
             Content::Batches(batches) => vec![memory::typed(memory::NAME, batches[0].schema_ref(), batches.clone())?],

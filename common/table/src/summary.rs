@@ -142,8 +142,9 @@ impl fmt::Display for Summary {
 
 /// Says that lines were passed over, if any were.
 pub(crate) fn passed_over(lines: usize) -> Option<String> {
-    (lines > 0)
-        .then(|| format!("skipped {} with no row: empty cells, a repeated header or a remark", counted(lines, "line")))
+    (lines > 0).then(|| {
+        format!("skipped {} with no row: empty cells, a repeated header, totals or a remark", counted(lines, "line"))
+    })
 }
 
 /// Says that cells which are no `kind` were read as missing.

@@ -11,7 +11,7 @@ use super::stored::Stored;
 use super::{Hints, Source, memory};
 use crate::chunk::Storage;
 use crate::error::{Error, Result, guarded, quote, quote_some};
-use crate::{ReadOptions, limits};
+use crate::{ReadOptions, limits, summary};
 
 /// The filled cells of one row, by column.
 type Row = Vec<(usize, Data)>;
@@ -37,7 +37,9 @@ pub(super) fn open(stored: &Stored, options: &ReadOptions, hints: &Hints) -> Res
     let sample: Vec<_> = rows.iter().take(1000).map(spelled).collect();
     let sample: Vec<Vec<&str>> = sample.iter().map(|row| row.iter().map(String::as_str).collect()).collect();
     let (layout, mut header) = layout::find(name, &sample, options, hints)?;
-    let rows = &rows[layout.first_row..];
+    let has_total = rows.last().is_some_and(|last| layout::is_total(spelled(last).iter().map(String::as_str)));
+    let rows = rows.get(layout.first_row..rows.len() - usize::from(has_total)).unwrap_or_default();
+    header.notes.extend(summary::passed_over(has_total.into()));
     let mut arrays = Vec::new();
     for (column, heading) in header.columns.iter_mut().enumerate() {
         let cells = rows.iter().map(|row| cell(row, column));

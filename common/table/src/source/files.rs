@@ -29,6 +29,18 @@ pub(crate) fn expand(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
+/// The `name=value` folders between `root` and `file`, by which warehouses store a column outside their files.
+pub(crate) fn partitions(root: &Path, file: &Path) -> Vec<(String, String)> {
+    let shared = root.components().zip(file.components()).take_while(|(a, b)| a == b).count();
+    let folders = file.parent().into_iter().flat_map(Path::components).skip(shared);
+    let pair = |folder: std::path::Component| {
+        let (name, value) = folder.as_os_str().to_str()?.split_once('=')?;
+        let value = if value == "__HIVE_DEFAULT_PARTITION__" { "" } else { value };
+        Some((name.to_owned(), percent_encoding::percent_decode_str(value).decode_utf8_lossy().into_owned()))
+    };
+    folders.filter_map(pair).collect()
+}
+
 fn matches(pattern: &str) -> Result<Vec<PathBuf>> {
     let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
     let mut files = Vec::new();

@@ -120,11 +120,15 @@ impl Header {
         Error::MissingColumn { file: file.to_owned(), column: column.to_owned(), advice: format!("{who}, and {has}") }
     }
 
+    pub fn push(&mut self, column: Heading) {
+        self.columns.push(column);
+        self.names.take();
+    }
+
     /// Adds the columns that only `other` has.
     pub fn widen(&mut self, other: &Self) {
         let new: Vec<_> = other.columns.iter().filter(|column| self.find(&column.name).is_none()).cloned().collect();
-        self.columns.extend(new);
-        self.names.take();
+        new.into_iter().for_each(|column| self.push(column));
     }
 
     /// Allows for another file, whose number for each column is in `own`.

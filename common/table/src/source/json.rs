@@ -36,7 +36,8 @@ pub(super) fn open(text: &Text) -> Result<Source> {
 /// The columns, the number of rows, and the cells of a text that was stored in `size` bytes.
 pub(super) fn parse(whole: &str, name: &str, size: u64) -> Result<(Header, usize, Vec<ArrayRef>)> {
     let mut table = Columns { size, ..Columns::default() };
-    let mut parser = serde_json::Deserializer::from_str(whole);
+    let whole = without_non_finite(whole);
+    let mut parser = serde_json::Deserializer::from_str(&whole);
     while parser.end().is_err() {
         parser
             .deserialize_any(Rows { table: &mut table, prefix: "", depth: 0 })
@@ -45,6 +46,28 @@ pub(super) fn parse(whole: &str, name: &str, size: u64) -> Result<(Header, usize
     let finish = |column: Column| column.finish(table.rows);
     let (headings, arrays) = table.columns.into_iter().map(finish).unzip();
     Ok((Header::new(headings, Naming::Header), table.rows, arrays))
+}
+
+/// Python writes `NaN` and `Infinity`, which JSON does not have. They become `null`.
+fn without_non_finite(text: &str) -> Cow<'_, str> {
+    if !text.contains("NaN") && !text.contains("Infinity") {
+        return text.into();
+    }
+    let (mut clean, mut copied, mut is_quoted, mut bytes) = (String::new(), 0, false, text.bytes().enumerate());
+    while let Some((at, byte)) = bytes.next() {
+        match byte {
+            b'"' => is_quoted = !is_quoted,
+            b'\\' => _ = bytes.next(),
+            b'N' | b'I' | b'-' if !is_quoted && at >= copied => {
+                if let Some(word) = ["NaN", "Infinity", "-Infinity"].iter().find(|word| text[at..].starts_with(*word)) {
+                    clean.extend([&text[copied..at], "null"]);
+                    copied = at + word.len();
+                }
+            }
+            _ => {}
+        }
+    }
+    (clean + &text[copied..]).into()
 }
 
 #[derive(Default)]

@@ -6,7 +6,7 @@ use super::Hints;
 use super::header::{Header, Heading, place_name};
 use crate::ReadOptions;
 use crate::chunk::Storage;
-use crate::error::{Error, Result, counted, quote};
+use crate::error::{Error, Result, counted, quote, quote_some};
 use crate::schema::Naming;
 use crate::value::date::Stamp;
 use crate::value::number::{Clues, NumberFormat};
@@ -46,6 +46,29 @@ pub(super) fn is_remark<'a>(mut line: impl Iterator<Item = &'a str>) -> bool {
     first.contains(' ') && first.contains(char::is_alphabetic) && is_blank(line)
 }
 
+/// Whether a last row holds a spreadsheet's totals: the word, some numbers, and gaps below the text columns.
+pub(super) fn is_total<'a>(row: impl Iterator<Item = &'a str>) -> bool {
+    let row: Vec<&str> = row.collect();
+    let mut cells = filled(&row);
+    let word = cells.next().map(|word| name_key(word.trim_end_matches(':')));
+    word.is_some_and(|word| ["total", "totals", "grandtotal", "sum"].contains(&word.as_str()))
+        && cells.all(is_quantity)
+        && filled(&row).count() < row.len()
+}
+
+/// Whether a row below the header describes the columns, with units or types: no number, above columns of numbers.
+fn is_legend(row: &[&str], below: &[Vec<&str>]) -> bool {
+    let has_numbers = |at: &usize| {
+        let cells = below.iter().take(WITNESSES).filter_map(|row| row.get(*at));
+        let cells = cells.filter(|cell| !is_missing_quantity(trim(cell)));
+        cells.clone().count() >= 3 && cells.clone().all(|cell| is_quantity(cell))
+    };
+    let numeric = || (0..row.len()).filter(has_numbers);
+    !filled(row).any(is_quantity)
+        && numeric().nth(1).is_some()
+        && numeric().any(|at| !is_missing_quantity(trim(row[at])))
+}
+
 /// The commonest width, or of those the largest.
 pub(super) fn usual_width(widths: impl Iterator<Item = usize>) -> usize {
     let mut counts = HashMap::<usize, usize>::default();
@@ -73,7 +96,8 @@ pub(super) fn find(file: &str, sample: &[Vec<&str>], options: &ReadOptions, hint
     let has_header = options.header.unwrap_or_else(|| {
         is_expected(first) || holds_names(first, &body[..body.len().min(WITNESSES)]).unwrap_or(!hints.headerless)
     });
-    let first_row = titles + usize::from(has_header);
+    let legend = body.split_first().filter(|(row, below)| has_header && is_legend(row, below)).map(|(row, _)| row);
+    let first_row = titles + usize::from(has_header) + usize::from(legend.is_some());
     let rows = &sample[first_row..];
 
     let mut names: Vec<String> = if has_header {
@@ -94,6 +118,10 @@ pub(super) fn find(file: &str, sample: &[Vec<&str>], options: &ReadOptions, hint
     if titles > 0 {
         let (lines, text) = (counted(titles, "line"), quote(filled(&sample[0]).next().unwrap_or_default()));
         header.notes.push(format!("skipped {lines} above the table, from {text} on; --skip-rows overrides that"));
+    }
+    if let Some(legend) = legend {
+        let cells = quote_some(&filled(legend).collect::<Vec<_>>());
+        header.notes.push(format!("skipped the row below the header, which seems to hold units or types: {cells}"));
     }
     if !has_header && options.header.is_none() && !hints.headerless {
         header

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::builder::LargeStringBuilder;
-use arrow_array::{ArrayRef, Float32Array, RecordBatch, RecordBatchOptions};
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::{ArrowError, Field, Schema};
 use rayon::prelude::*;
 
@@ -20,7 +20,7 @@ const BLOCK_ROWS: usize = 1 << 16;
 
 pub(crate) fn typed(name: &str, schema: &Schema, batches: Vec<RecordBatch>) -> Result<Source> {
     limits::check_shape(0, schema.fields().len(), 0).map_err(|problem| Error::table(name, problem))?;
-    Ok(Source { name: name.to_owned(), header: Header::typed(schema), body: Body::Memory(batches) })
+    Ok(Source::new(name, Header::typed(schema), Body::Memory(batches)))
 }
 
 /// One array for each of the header's columns.
@@ -29,7 +29,7 @@ pub(super) fn from_arrays(name: &str, header: Header, rows: usize, arrays: Vec<A
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     let batch = RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options);
     let batch = batch.map_err(|cause| Error::table(name, cause))?;
-    Ok(Source { name: name.to_owned(), header, body: Body::Memory(vec![batch]) })
+    Ok(Source::new(name, header, Body::Memory(vec![batch])))
 }
 
 /// Cells of text, of which an empty one is null.
@@ -55,10 +55,7 @@ pub(super) fn waves<'a>(name: &'a str, batches: &[RecordBatch], requests: Vec<Re
     let runs = runs(batches.iter().flat_map(cut).collect(), cells, |block| block.num_rows() * requests.len().max(1));
     Box::new(runs.into_iter().map(move |blocks| {
         let convert = |block: &RecordBatch| -> Result<_, ArrowError> {
-            let zeros = || Arc::new(Float32Array::from(vec![0.0; block.num_rows()])) as ArrayRef;
-            let chunk = |(column, want): &Request| {
-                Chunk::from_array(&block.columns().get(*column).cloned().unwrap_or_else(zeros), want)
-            };
+            let chunk = |(column, want): &Request| Chunk::from_array(block.column(*column), want);
             Ok((block.num_rows(), requests.par_iter().map(chunk).collect::<Result<_, _>>()?))
         };
         let blocks = blocks.par_iter().map(convert).collect::<Result<_, _>>();

@@ -16,9 +16,9 @@ pub(crate) mod stored;
 
 use rayon::prelude::*;
 
-use self::header::Header;
+use self::header::{Header, Heading};
 use self::stored::Stored;
-use crate::chunk::{Chunk, Chunks, Want};
+use crate::chunk::{Chunk, Chunks, Storage, Want};
 use crate::error::{Error, Result};
 use crate::{Format, ReadOptions};
 
@@ -84,6 +84,8 @@ pub(crate) struct Source {
     pub name: String,
     pub header: Header,
     body: Body,
+    /// The values of the header's last columns, which are not in the file.
+    constants: Vec<String>,
 }
 
 enum Body {
@@ -94,19 +96,23 @@ enum Body {
 }
 
 impl Source {
+    fn new(name: &str, header: Header, body: Body) -> Self {
+        Self { name: name.to_owned(), header, body, constants: Vec::new() }
+    }
+
     pub fn open(stored: &Stored, options: &ReadOptions, hints: &Hints) -> Result<Self> {
-        let start = stored.start()?;
+        let (start, extension) = (stored.start()?, files::extension(stored.name.as_ref()));
         if start.is_empty() {
             return Err(Error::table(&stored.name, "it is empty"));
         }
-        match options.format.or_else(|| binary_format(&start)) {
+        match options.format.or_else(|| binary_format(&start, &extension)) {
             Some(Format::Parquet) => return parquet::open(stored),
             Some(Format::Arrow) => return arrow::open(stored, &start),
             Some(Format::Excel) => return excel::open(stored, options, hints),
             _ => {}
         }
         let text = stored.text(options, hints)?;
-        match options.format.unwrap_or_else(|| text_format(&text.start)) {
+        match options.format.unwrap_or_else(|| text_format(&text.start, &extension)) {
             Format::JsonLines => json::open(&text),
             Format::Arff => arff::open(&text),
             Format::Libsvm => libsvm::open(&text),
@@ -114,18 +120,43 @@ impl Source {
         }
     }
 
-    /// Reads the requested columns, about `cells` cells at a time.
-    pub fn waves(&self, requests: Vec<Request>, cells: usize) -> Waves<'_> {
-        match &self.body {
-            Body::Csv(csv) => csv.waves(requests, cells),
-            Body::Piece(piece) => Box::new(std::iter::once(piece.wave(&requests))),
-            Body::Parquet(parquet) => parquet.waves(&self.name, requests, cells),
-            Body::Memory(batches) => memory::waves(&self.name, batches, requests, cells),
+    /// Adds the columns of these names and values, unless the file has them.
+    pub fn with(mut self, constants: &[(String, String)]) -> Self {
+        for (name, value) in constants {
+            if self.header.find(name).is_none() {
+                self.header.push(Heading::new(name, Storage::Text));
+                self.constants.push(value.clone());
+            }
         }
+        self
+    }
+
+    /// Reads the requested columns, about `cells` cells at a time.
+    pub fn waves(&self, requests: Vec<Request>, cells: usize) -> impl Iterator<Item = Result<Wave>> {
+        let width = self.header.columns.len() - self.constants.len();
+        let stored: Vec<_> = requests.iter().filter(|(column, _)| *column < width).cloned().collect();
+        let waves = match &self.body {
+            Body::Csv(csv) => csv.waves(stored, cells),
+            Body::Piece(piece) => Box::new(std::iter::once(piece.wave(&stored))),
+            Body::Parquet(parquet) => parquet.waves(&self.name, stored, cells),
+            Body::Memory(batches) => memory::waves(&self.name, batches, stored, cells),
+        };
+        waves.map(move |wave| {
+            let mut wave = wave?;
+            let mut stored = std::mem::take(&mut wave.columns).into_iter();
+            let column = |(column, want): &Request| {
+                let Some(constant) = column.checked_sub(width) else { return stored.next().unwrap_or_default() };
+                let cell = self.constants.get(constant).map_or("0", String::as_str);
+                Chunks(wave.rows.iter().map(|&rows| Chunk::from_text(std::iter::repeat_n(cell, rows), want)).collect())
+            };
+            wave.columns = requests.iter().map(column).collect();
+            Ok(wave)
+        })
     }
 }
 
-fn binary_format(start: &[u8]) -> Option<Format> {
+/// The extension counts last: it makes a damaged file fail in its own format's words.
+fn binary_format(start: &[u8], extension: &str) -> Option<Format> {
     let marks: [(&[u8], _); 5] = [
         (b"PAR1\x15", Format::Parquet),
         (arrow::FILE_MARK, Format::Arrow),
@@ -133,12 +164,16 @@ fn binary_format(start: &[u8]) -> Option<Format> {
         (b"PK\x03\x04", Format::Excel),
         (b"\xd0\xcf\x11\xe0", Format::Excel),
     ];
-    marks.iter().find(|(mark, _)| start.starts_with(mark)).map(|&(_, format)| format)
+    marks
+        .iter()
+        .find(|(mark, _)| start.starts_with(mark))
+        .map(|&(_, format)| format)
+        .or((extension == "parquet").then_some(Format::Parquet))
 }
 
-fn text_format(start: &str) -> Format {
+fn text_format(start: &str, extension: &str) -> Format {
     match () {
-        () if json::begins(start) => Format::JsonLines,
+        () if json::begins(start) || matches!(extension, "json" | "jsonl" | "ndjson") => Format::JsonLines,
         () if arff::begins(start) => Format::Arff,
         () if libsvm::begins(start) => Format::Libsvm,
         () => Format::Csv,

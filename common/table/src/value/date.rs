@@ -125,7 +125,25 @@ pub(crate) const OPEN_ORDER: &str =
 pub(crate) fn seconds(text: &str, order: Option<DateOrder>) -> Option<f64> {
     match Stamp::parse(text) {
         Some(stamp) => stamp.seconds(order),
-        None => is_missing_date(text).then_some(f64::NAN),
+        None if is_missing_date(text) => Some(f64::NAN),
+        None => from_number(trim(text).parse().ok()?),
+    }
+}
+
+/// A date that was saved as a number. Each way of counting has a range of its own for the years 1970 to 2100.
+fn from_number(number: f64) -> Option<f64> {
+    /// A spreadsheet's count of days on the first of January 1970.
+    const SERIAL_EPOCH: f64 = 25_569.0;
+    match number {
+        SERIAL_EPOCH..73_050.0 => Some(((number - SERIAL_EPOCH) * DAY).round()),
+        19_700_101.0..21_000_101.0 => {
+            let digits = number as u32;
+            let date = NaiveDate::from_ymd_opt(digits as i32 / 10_000, digits / 100 % 100, digits % 100)?;
+            Some(f64::from(date.to_epoch_days()) * DAY)
+        }
+        1e8..4.1e9 => Some(number),
+        1e11..4.1e12 => Some(number / 1e3),
+        _ => None,
     }
 }
 
@@ -232,6 +250,16 @@ mod tests {
             assert_eq!(Stamp::parse(text).and_then(|stamp| stamp.seconds(None)), Some(MOMENT), "{text}");
         }
         assert_eq!(DatePart::ALL.map(|part| part.of(MOMENT)), [19_753.572, 1.0, 31.0, 3.0, 13.0]);
+    }
+
+    #[test]
+    fn a_column_of_dates_may_be_saved_as_numbers() {
+        let numbers = ["45322.5729166667", "1706708700", "1706708700000", "20240131", "12"];
+        let midnight = MOMENT - 49_500.0;
+        assert_eq!(
+            numbers.map(|text| seconds(text, None)),
+            [Some(MOMENT), Some(MOMENT), Some(MOMENT), Some(midnight), None]
+        );
     }
 
     #[test]

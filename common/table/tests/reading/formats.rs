@@ -1,6 +1,6 @@
 //! However a table is saved, it reads as the clean file does.
 
-use rarebag_table::{DateOrder, Decimal, Input, ReadOptions};
+use rarebag_table::{DateOrder, Decimal, FeatureKind, Input, ReadOptions};
 
 use crate::samples::{self, csv, separated};
 use crate::{Saved, assert_fails, cells, codes, label, learn, try_learn};
@@ -38,6 +38,7 @@ fn every_format_reads_alike() {
         ("excel", samples::excel()),
         ("json lines", samples::json_lines().into()),
         ("json array", format!("[\n{}]", samples::json_lines().replace('\n', ",")).into()),
+        ("python's json", samples::json_lines().replacen("null", "-Infinity", 2).replace("null", "NaN").into()),
         ("arff", samples::arff(false).into()),
         ("sparse arff", samples::arff(true).into()),
         ("gzip", samples::gzip(csv())),
@@ -76,6 +77,8 @@ fn every_layout_of_text_reads_alike() {
         ("padded title", format!("Payments;;;;\nExported;2024-02-01;;;\n;;;;\n{semicolons}")),
         ("empty rows", format!("\n{header}\n\n{top},,,,\n \n{bottom}\n\n")),
         ("footer", format!("{clean}\n(60 rows affected)\n")),
+        ("totals", format!("{clean}Total,1500,,,\n")),
+        ("units", format!("{header}\nEUR,years,,,text\n{body}")),
         ("joined files", format!("{header}\n{top}{header}\n{bottom}")),
         ("trailing separators", format!("{header}\n{}", body.replace('\n', ",\n"))),
         ("no header", body.to_owned()),
@@ -134,6 +137,21 @@ fn a_folder_or_glob_is_one_table() {
     assert_fails(open(folder.join("*.tsv")), &["*.tsv", "no file matches"]);
     std::fs::write(folder.join("c.csv"), "amount,label\n1,ok\n").unwrap();
     assert_fails(open(folder.to_owned()).unwrap().learn(&label("label")), &["c.csv", "\"age\"", "a.csv.gz"]);
+}
+
+#[test]
+fn a_warehouse_s_folders_are_columns() {
+    let saved = Saved::new("");
+    for (folder, rows) in [("city=New%20York/label=0", "x\n1\n2\n"), ("city=Rome/label=1", "x\n3\n")] {
+        let folder = saved.folder.path().join(folder);
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(folder.join("part-0.csv"), rows).unwrap();
+    }
+    let input = Input::files(&[saved.folder.path().to_owned()], ReadOptions::default()).unwrap();
+    let dataset = input.learn(&label("label")).unwrap().dataset;
+    assert_eq!(cells(&dataset.table), [[1.0, 2.0, 3.0].map(Some), [0.0, 0.0, 1.0].map(Some)]);
+    assert_eq!(dataset.schema.features[1].kind, FeatureKind::Levels(vec!["New York".into(), "Rome".into()]));
+    assert_eq!(codes(&dataset.target), [0, 0, 1]);
 }
 
 #[test]

@@ -51,8 +51,9 @@ pub(super) fn open(text: Text, options: &ReadOptions, hints: &Hints) -> Result<S
             length => offset += length as u64,
         }
     }
-    let start = String::from_utf8_lossy(&text.stored.read(reader.take(1 << 14))?).into_owned();
-    let whole_lines = if start.len() < 1 << 14 { None } else { start.rfind(['\r', '\n']) };
+    let size = if text.start.matches(['\r', '\n']).nth(100).is_some() { 1 << 14 } else { 1 << 20 };
+    let start = String::from_utf8_lossy(&text.stored.read(reader.take(size))?).into_owned();
+    let whole_lines = if (start.len() as u64) < size { None } else { start.rfind(['\r', '\n']) };
     let dialect = Dialect::sniff(&start[..whole_lines.unwrap_or(start.len())], separator);
 
     let mut csv = Csv { text, dialect, offset, layout: Layout::default() };
@@ -68,7 +69,7 @@ pub(super) fn open(text: Text, options: &ReadOptions, hints: &Hints) -> Result<S
     csv.offset += records.offset(first_record) as u64;
     csv.layout = layout;
     header.separator = Some(dialect.separator);
-    Ok(Source { name, header, body: Body::Csv(csv) })
+    Ok(Source::new(&name, header, Body::Csv(csv)))
 }
 
 impl Csv {
@@ -135,7 +136,10 @@ impl Csv {
     fn parse(&self, block: Block, requests: &[Request]) -> Result<((usize, Vec<Chunk>), usize), Fault> {
         let (offset, is_last) = (block.offset, block.is_last);
         let records = self.split(block)?;
-        let last_row = (0..records.len()).rfind(|&at| records.cells_of(at).len() >= self.layout.least_width);
+        let is_row =
+            |&at: &usize| records.cells_of(at).len() >= self.layout.least_width && !is_blank(records.record(at));
+        let last_row = (0..records.len()).rfind(is_row);
+        let total = last_row.filter(|&at| is_last && layout::is_total(records.record(at)));
         let (mut rows, mut passed_over) = (Vec::with_capacity(records.len()), 0);
         for at in 0..records.len() {
             let (cells, record) = (records.cells_of(at), records.record(at));
@@ -151,7 +155,8 @@ impl Csv {
             let is_footer = || is_last && last_row < Some(at) && layout::is_remark(record.clone());
             if is_blank(record.clone()) {
                 passed_over += usize::from(cells.len() > 1);
-            } else if self.layout.is_header(record.clone())
+            } else if total == Some(at)
+                || self.layout.is_header(record.clone())
                 || !fits && (is_footer() || records.cell(cells.start).starts_with('#'))
             {
                 passed_over += 1;

@@ -51,11 +51,7 @@ pub(super) fn open(stored: &Stored) -> Result<Source> {
             *slot = (column.path().parts().len() == 1 && column.max_rep_level() == 0).then_some(leaf);
         }
     }
-    Ok(Source {
-        name,
-        header: Header::typed(metadata.schema()),
-        body: Body::Parquet(Parquet { stored, metadata, leaves }),
-    })
+    Ok(Source::new(&name, Header::typed(metadata.schema()), Body::Parquet(Parquet { stored, metadata, leaves })))
 }
 
 fn damaged(name: &str) -> impl Fn(ParquetError) -> Error {
