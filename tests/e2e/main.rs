@@ -8,6 +8,7 @@ mod decisions;
 mod interfaces;
 mod methods;
 mod predict;
+mod reading;
 mod report;
 mod resample;
 mod serve;

@@ -7,7 +7,9 @@ use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, BooleanArray, LargeStringArray, PrimitiveArray};
 use arrow_schema::{ArrowError, DataType, TimeUnit};
 
+use crate::value::date::{is_missing_date, parse_iso};
 use crate::value::number::{Clues, NumberFormat, narrow};
+use crate::value::text::hash_word;
 use crate::words::{Coded, IntegerCoder, NULL, Words};
 
 /// The form in which to deliver a column.
@@ -17,6 +19,10 @@ pub(crate) enum Want {
     Numbers(NumberFormat),
     /// Numbers in double precision, or the seconds of dates.
     Exact(NumberFormat),
+    /// The seconds of text like `2024-01-31 13:45:00`. Any other cell that is not missing is infinite.
+    IsoDates,
+    /// Only a hash of each word, which is enough to tell an id.
+    Hashes,
     Words,
     /// The cells in their own type.
     Raw,
@@ -64,6 +70,11 @@ impl Chunk {
                 Self::Numbers(values.collect(), parsed)
             }
             Want::Exact(format) => Self::Exact(cells.map(|cell| format.value(cell)).collect()),
+            Want::IsoDates => {
+                let other = |cell| if is_missing_date(cell) { f64::NAN } else { f64::INFINITY };
+                Self::Exact(cells.map(|cell| parse_iso(cell).unwrap_or_else(|| other(cell))).collect())
+            }
+            Want::Hashes => Self::Exact(cells.map(hash_word).collect()),
             Want::Words => Self::Words(Coded::encode(cells.map(filled)).into()),
             Want::Raw | Want::Text => Self::Raw(Arc::new(cells.map(filled).collect::<LargeStringArray>())),
         }
@@ -80,9 +91,7 @@ impl Chunk {
             Want::Exact(_) if matches!(Storage::of(array.data_type()), Storage::Number | Storage::Date) => {
                 Self::Exact(numbers(array, |value| value)?)
             }
-            Want::Numbers(_) | Want::Exact(_) => {
-                Self::from_text(text(array)?.iter().map(Option::unwrap_or_default), want)
-            }
+            _ => Self::from_text(text(array)?.iter().map(Option::unwrap_or_default), want),
         })
     }
 
@@ -146,6 +155,13 @@ impl Chunks {
         self.0
             .iter()
             .filter_map(|chunk| if let Chunk::Numbers(values, _) = chunk { Some(&values[..]) } else { None })
+            .collect()
+    }
+
+    pub fn exact(&self) -> Vec<&[f64]> {
+        self.0
+            .iter()
+            .filter_map(|chunk| if let Chunk::Exact(values) = chunk { Some(&values[..]) } else { None })
             .collect()
     }
 

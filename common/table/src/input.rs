@@ -52,7 +52,7 @@ impl Input {
     }
 
     pub(crate) fn stored(stored: Stored, options: ReadOptions) -> Self {
-        Self { content: Content::Files(vec![stored]), options }
+        Self { content: Content::Files(vec![(stored, Vec::new())]), options }
     }
 
     pub(crate) fn piece(piece: Piece, options: ReadOptions) -> Self {

@@ -20,6 +20,7 @@ pub(crate) struct Coded {
 impl Coded {
     pub fn encode<'a>(cells: impl Iterator<Item = Option<&'a str>>) -> Self {
         let (mut known, mut dictionary) = (HashMap::default(), LargeStringBuilder::with_capacity(0, 0));
+        known.reserve(cells.size_hint().0.min(1 << 12));
         let mut code = |cell: &'a str| {
             let next = known.len() as u32;
             *known.entry(cell).or_insert_with(|| {

@@ -38,13 +38,21 @@ pub(super) fn want(scanner: &Scanner, used: &Use, options: &ReadOptions) -> Want
             let decimal = options.decimal.or(heading.clues.decimal()).or(scanner.clues.decimal());
             Want::Numbers(NumberFormat::with(decimal.unwrap_or_default()))
         }
+        Storage::Text if !used.is_included => heading.shortcut.clone().unwrap_or(Want::Words),
         _ => heading.quantities(),
     }
 }
 
-/// How to read a column again, if reading it as numbers did not settle it.
+/// How to read a column again, if the first reading did not settle it.
 pub(super) fn second_want(cells: &Chunks, first: &Want, context: Context) -> Option<Want> {
-    let Want::Numbers(format) = first else { return None };
+    let format = match first {
+        Want::Numbers(format) => format,
+        Want::IsoDates => {
+            return cells.exact().iter().any(|block| block.contains(&f64::INFINITY)).then_some(Want::Words);
+        }
+        Want::Hashes => return (!ids::are_unique(cells.exact().into_iter().flatten().copied())).then_some(Want::Words),
+        _ => return None,
+    };
     let parsed = cells.parsed();
     let is_misread = parsed.clues.is_open() && context.decimal_of(parsed.clues) != Some(format.decimal);
     if parsed.strays > 0 || parsed.clues.has(Clues::CODE | Clues::TRUTH) || is_misread {
@@ -68,6 +76,8 @@ pub(super) fn understand(
             let blocks = cells.into_numbers();
             screen(&blocks, used, context).map(|()| number(name, format, blocks))
         }
+        Want::Hashes => Err(Skip::Id),
+        Want::IsoDates => dates(name, &cells.into_exact(), context.options.dates.or(order), false),
         Want::Exact(_) if context.heading.storage == Storage::Date => dates(name, &cells.into_exact(), None, false),
         Want::Exact(format) => return Ok(exact_numbers(cells.into_exact(), format, used, context)),
         _ => return from_words(cells.into_words(), used, context, order),

@@ -2,14 +2,13 @@
 
 use foldhash::HashSet;
 use rarebag_numeric::hash;
-use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Skip;
 use crate::drift::spread;
 use crate::error::quote;
 use crate::source::header::Heading;
 use crate::value::number::narrow;
-use crate::value::text::{is_missing, trim};
+use crate::value::text::{hash_word, is_missing, trim};
 use crate::words::Tally;
 
 /// The share of cells with a value of their own, from which a column is nearly unique.
@@ -48,13 +47,16 @@ pub(super) fn loses_detail(blocks: &[Vec<f64>]) -> bool {
 }
 
 pub(super) fn of_words(tally: &Tally) -> Option<Skip> {
-    let filled = || tally.iter().filter(|(word, _)| !is_missing(trim(word)));
-    let cells: usize = filled().map(|(_, count)| count).sum();
-    if cells < FEWEST_CELLS || (tally.len() as f64) < NEARLY_UNIQUE * cells as f64 {
-        return None;
-    }
-    let hashes = filled().flat_map(|&(word, count)| std::iter::repeat_n(xxh3_64(word.as_bytes()), count));
-    (unique_share(hashes, cells) >= NEARLY_UNIQUE).then_some(Skip::Id)
+    let cells: usize = tally.iter().filter(|(word, _)| !is_missing(trim(word))).map(|(_, count)| count).sum();
+    let hashes = tally.iter().flat_map(|&(word, count)| std::iter::repeat_n(hash_word(word), count));
+    (tally.len() as f64 >= NEARLY_UNIQUE * cells as f64 && are_unique(hashes)).then_some(Skip::Id)
+}
+
+/// Whether nearly every value that is not missing is different.
+pub(super) fn are_unique(values: impl Iterator<Item = f64> + Clone) -> bool {
+    let filled = values.filter(|value| !value.is_nan());
+    let cells = filled.clone().count();
+    cells >= FEWEST_CELLS && unique_share(filled, cells) >= NEARLY_UNIQUE
 }
 
 pub(super) fn of_numbers<T: Copy + Into<f64>>(blocks: &[Vec<T>], heading: &Heading, position: usize) -> Option<Skip> {
@@ -86,7 +88,7 @@ pub(super) fn of_numbers<T: Copy + Into<f64>>(blocks: &[Vec<T>], heading: &Headi
     if (high - low + 1.0) < 0.7 * cells as f64 {
         return None;
     }
-    let unique = unique_share(values().map(|value| hash::keyed(0, value.to_bits())), cells);
+    let unique = unique_share(values(), cells);
     if unique < NEARLY_UNIQUE {
         return None;
     }
@@ -104,9 +106,10 @@ pub(super) fn of_numbers<T: Copy + Into<f64>>(blocks: &[Vec<T>], heading: &Headi
     (never_repeats || is_id_name(&heading.name)).then_some(Skip::Id)
 }
 
-fn unique_share(hashes: impl Iterator<Item = u64>, cells: usize) -> f64 {
+fn unique_share(values: impl Iterator<Item = f64>, cells: usize) -> f64 {
     let bound = (u64::MAX / cells as u64).saturating_mul(WITNESSES);
-    let witnesses: Vec<u64> = hashes.filter(|&hash| hash <= bound).collect();
+    let witnesses: Vec<u64> =
+        values.map(|value| hash::keyed(0, value.to_bits())).filter(|&hash| hash <= bound).collect();
     witnesses.iter().collect::<HashSet<_>>().len() as f64 / witnesses.len().max(1) as f64
 }
 

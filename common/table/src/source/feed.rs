@@ -198,7 +198,7 @@ impl Reader {
         raw.by_ref().take(8).read_to_end(&mut start)?;
         let is_packed = matches!(start[..], [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..]);
         let is_lines = self.options.format.map_or_else(
-            || binary_format(&start).is_none() && !matches!(start.trim_ascii(), [b'[', b'{' | b'\r' | b'\n', ..]),
+            || binary_format(&start, "").is_none() && !matches!(start.trim_ascii(), [b'[', b'{' | b'\r' | b'\n', ..]),
             |format| matches!(format, Format::Csv | Format::JsonLines),
         );
         let mut raw = start.chain(raw);
@@ -253,7 +253,7 @@ impl Piece {
         let name = self.name.clone();
         let objects = match &self.text {
             Text::Csv(header, piece) => {
-                return Ok(Source { name, header: header.clone(), body: Body::Piece(piece.clone()) });
+                return Ok(Source::new(&name, header.clone(), Body::Piece(piece.clone())));
             }
             Text::Json(objects) => std::str::from_utf8(objects).map_err(|_| Error::table(&name, NOT_UTF8))?,
         };

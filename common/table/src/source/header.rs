@@ -20,6 +20,8 @@ pub(crate) struct Heading {
     pub data_type: Option<DataType>,
     /// From the first cells, if they are text.
     pub clues: Clues,
+    /// A quicker way to read a column of text, which its first cells suggest.
+    pub shortcut: Option<Want>,
     /// Whether the header's cell was blank.
     pub is_unnamed: bool,
     /// The name in the file, if an earlier column has it too.
@@ -29,7 +31,15 @@ pub(crate) struct Heading {
 impl Heading {
     pub fn new(name: &str, storage: Storage) -> Self {
         let name = trim(name).to_owned();
-        Self { is_unnamed: name.is_empty(), name, storage, data_type: None, clues: Clues::NONE, repeats: None }
+        Self {
+            is_unnamed: name.is_empty(),
+            name,
+            storage,
+            data_type: None,
+            clues: Clues::NONE,
+            shortcut: None,
+            repeats: None,
+        }
     }
 
     /// How to ask for the cells as they are written.

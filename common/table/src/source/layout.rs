@@ -5,10 +5,10 @@ use foldhash::{HashMap, HashSet};
 use super::Hints;
 use super::header::{Header, Heading, place_name};
 use crate::ReadOptions;
-use crate::chunk::Storage;
+use crate::chunk::{Storage, Want};
 use crate::error::{Error, Result, counted, quote, quote_some};
 use crate::schema::Naming;
-use crate::value::date::Stamp;
+use crate::value::date::{Stamp, parse_iso};
 use crate::value::number::{Clues, NumberFormat};
 use crate::value::text::{fold, is_missing_quantity, name_key, trim};
 
@@ -132,13 +132,26 @@ pub(super) fn find(file: &str, sample: &[Vec<&str>], options: &ReadOptions, hint
 }
 
 /// A column of text, as its first cells show it.
-pub(super) fn guess<'a>(name: &str, cells: impl Iterator<Item = &'a str>) -> Heading {
+pub(super) fn guess<'a>(name: &str, cells: impl Iterator<Item = &'a str> + Clone) -> Heading {
     let format = NumberFormat::default();
-    let clues: Option<Clues> = cells.map(|cell| format.parse(cell).map(|(_, clues)| clues)).sum();
+    let clues: Option<Clues> = cells.clone().map(|cell| format.parse(cell).map(|(_, clues)| clues)).sum();
     match clues.filter(|clues| !clues.has(Clues::CODE | Clues::TRUTH)) {
         Some(clues) => Heading { clues, ..Heading::new(name, Storage::LooksNumeric) },
-        None => Heading::new(name, Storage::Text),
+        None => Heading { shortcut: shortcut(cells), ..Heading::new(name, Storage::Text) },
     }
+}
+
+/// Timestamps and ids hardly repeat, so a dictionary of them would cost much and save nothing.
+fn shortcut<'a>(cells: impl Iterator<Item = &'a str> + Clone) -> Option<Want> {
+    let mut filled = cells.filter(|cell| !is_missing_quantity(trim(cell)));
+    if filled.clone().all(|cell| parse_iso(cell).is_some()) {
+        return Some(Want::IsoDates);
+    }
+    // Numbers with a unit start with a digit and end with a letter, but so may a long hash.
+    let may_be_amount = |cell: &str| cell.len() < 16 && trim(cell).starts_with(|c: char| !c.is_alphabetic());
+    let mut seen = HashSet::default();
+    let are_codes = filled.all(|cell| seen.insert(cell) && !is_quantity(cell) && !may_be_amount(cell));
+    (are_codes && seen.len() >= WITNESSES).then_some(Want::Hashes)
 }
 
 /// How many rows stand above the table: titles, dates of export and comments.

@@ -1,6 +1,6 @@
 //! Dates and times as people write them, and the features that they become.
 
-use chrono::{DateTime, Datelike, Month, NaiveDate, Timelike};
+use chrono::{Datelike, Month, NaiveDate};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,9 @@ impl Stamp {
     /// Reads a date, a date and time, or a time of day.
     pub fn parse(text: &str) -> Option<Self> {
         let text = trim(text);
+        if let Some(seconds) = parse_iso(text) {
+            return Some(Self::Certain(seconds, None));
+        }
         if !(4..=48).contains(&text.len()) || !text.is_ascii() {
             return None;
         }
@@ -151,6 +154,26 @@ pub(crate) fn is_missing_date(text: &str) -> bool {
     is_missing_quantity(trim(text)) || trim(text).starts_with("0000-00-00")
 }
 
+/// The common case: `2024-01-31`, with or without a time behind it.
+#[inline]
+pub(crate) fn parse_iso(text: &str) -> Option<f64> {
+    let pair = |tens: u8, ones: u8| {
+        (tens.is_ascii_digit() & ones.is_ascii_digit()).then(|| u32::from(tens & 15) * 10 + u32::from(ones & 15))
+    };
+    let &[a, b, c, d, b'-', e, f, b'-', g, h, ref rest @ ..] = text.as_bytes() else { return None };
+    let year = Some(pair(a, b)? * 100 + pair(c, d)?).filter(|&year| year > 0)?;
+    let date = NaiveDate::from_ymd_opt(year as i32, pair(e, f)?, pair(g, h)?)?;
+    let time = match *rest {
+        [] => 0.0,
+        [b' ' | b'T', a, b, b':', c @ ..b'6', d, b':', e @ ..b'6', f, ref zone @ ..] if matches!(zone, [] | [b'Z']) => {
+            f64::from(pair(a, b).filter(|&hour| hour < 24)? * 3600 + pair(c, d)? * 60 + pair(e, f)?)
+        }
+        [b' ' | b'T', ..] => parse_time(text.get(11..).filter(|time| time.is_ascii())?)?,
+        _ => return None,
+    };
+    Some(f64::from(date.to_epoch_days()) * DAY + time)
+}
+
 fn digits(text: &str) -> Option<u32> {
     text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok())?
 }
@@ -212,16 +235,22 @@ impl DatePart {
         seconds.par_iter().map(|block| block.iter().map(|&seconds| self.of(seconds)).collect()).collect()
     }
 
+    #[inline]
     pub fn of(self, seconds: f64) -> f32 {
-        let Some(moment) = DateTime::from_timestamp(seconds.floor() as i64, 0).filter(|_| seconds.is_finite()) else {
+        // About 200,000 years either way, which the calendar below can count.
+        if seconds.is_nan() || seconds.abs() > 6e12 {
             return f32::NAN;
-        };
+        }
+        let whole = seconds as i64 - i64::from((seconds as i64 as f64) > seconds);
+        let days = whole.div_euclid(DAY as i64) as i32;
+        let date = || NaiveDate::from_epoch_days(days).unwrap_or_default();
         match self {
-            Self::Moment => (seconds.floor() / DAY) as f32,
-            Self::Month => moment.month() as f32,
-            Self::Day => moment.day() as f32,
-            Self::Weekday => moment.weekday().number_from_monday() as f32,
-            Self::Hour => moment.hour() as f32,
+            Self::Moment => (whole as f64 / DAY) as f32,
+            Self::Month => date().month() as f32,
+            Self::Day => date().day() as f32,
+            // 1970 began on a Thursday.
+            Self::Weekday => ((days + 3).rem_euclid(7) + 1) as f32,
+            Self::Hour => (whole.rem_euclid(DAY as i64) / 3600) as f32,
         }
     }
 }
@@ -260,6 +289,16 @@ mod tests {
             numbers.map(|text| seconds(text, None)),
             [Some(MOMENT), Some(MOMENT), Some(MOMENT), Some(midnight), None]
         );
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn parts_agree_with_chrono(seconds in -9_000_000_000..9_000_000_000_i64) {
+            let moment = chrono::DateTime::from_timestamp(seconds, 0).unwrap().naive_utc();
+            proptest::prop_assert_eq!(parse_iso(&moment.to_string()), Some(seconds as f64));
+            let expected = [moment.month(), moment.day(), moment.weekday().number_from_monday(), chrono::Timelike::hour(&moment)];
+            proptest::prop_assert_eq!(&DatePart::ALL.map(|part| part.of(seconds as f64 + 0.5))[1..], expected.map(|part| part as f32));
+        }
     }
 
     #[test]

@@ -97,7 +97,7 @@ impl NumberFormat {
     }
 
     /// The value of a cell, NaN if it is missing, or `None` if it is no number.
-    #[inline]
+    #[inline(always)]
     pub fn parse(&self, text: &str) -> Option<(f64, Clues)> {
         parse_plain(text.as_bytes(), self.decimal).or_else(|| self.parse_decorated(text))
     }
@@ -143,10 +143,7 @@ fn parse_plain(text: &[u8], decimal: Decimal) -> Option<(f64, Clues)> {
     let negative = first == b'-';
     let digits = &text[usize::from(negative)..];
     if digits.len() > 15 {
-        let value = fast_float2::parse::<f64, _>(text).ok().filter(|_| decimal == Decimal::Point);
-        return value
-            .filter(|_| digits[0] != b'0' || digits[1] == b'.')
-            .map(|value| (value, if digits.contains(&b'.') { Clues::POINT } else { Clues::NONE }));
+        return parse_long(text, mark, certain);
     }
     let (mut mantissa, mut whole) = (0_i64, digits.len());
     for (at, &byte) in digits.iter().enumerate() {
@@ -155,7 +152,7 @@ fn parse_plain(text: &[u8], decimal: Decimal) -> Option<(f64, Clues)> {
         } else if byte == mark && whole == digits.len() {
             whole = at;
         } else {
-            return None;
+            return if byte | 32 == b'e' { parse_long(text, mark, certain) } else { None };
         }
     }
     if whole == 0 {
@@ -170,6 +167,20 @@ fn parse_plain(text: &[u8], decimal: Decimal) -> Option<(f64, Clues)> {
     };
     let magnitude = mantissa as f64 / POWERS[places];
     Some((f64::from_bits(magnitude.to_bits() | u64::from(negative) << 63), clues))
+}
+
+/// A number with many digits or an exponent, and no thousands. Its `mark` is the clue `certain`.
+#[inline(never)]
+fn parse_long(text: &[u8], mark: u8, certain: Clues) -> Option<(f64, Clues)> {
+    let Some(at) = text.iter().position(|&byte| byte == b'.' || byte == b',') else {
+        return fast_float2::parse(text).ok().filter(|_| text[0] != b'0').map(|value| (value, Clues::NONE));
+    };
+    let value = match text[at] {
+        other if other != mark => return None,
+        b'.' => fast_float2::parse(text),
+        _ => fast_float2::parse([&text[..at], b".", &text[at + 1..]].concat()),
+    };
+    value.ok().map(|value| (value, certain))
 }
 
 /// Takes off signs, accountants' brackets, currency symbols and per cent.

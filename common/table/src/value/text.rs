@@ -5,7 +5,11 @@ use std::borrow::Cow;
 use icu_normalizer::ComposingNormalizerBorrowed;
 
 /// Cuts the spaces, and the padding of fixed-width exports, from both ends.
+#[inline]
 pub(crate) fn trim(text: &str) -> &str {
+    if let [b'!'..=b'~', .., b'!'..=b'~'] = text.as_bytes() {
+        return text;
+    }
     text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{200b}' | '\u{feff}'))
 }
 
@@ -58,6 +62,12 @@ pub(crate) fn is_missing(text: &str) -> bool {
 pub(crate) fn is_missing_quantity(text: &str) -> bool {
     let words = ["none", "nil", "missing", "n.a.", "-", "--", "–", "—", ".", "inf", "infinity", "unknown"];
     is_missing(text) || is_one_of(text, &words) || is_one_of(text, &["+inf", "-inf", "-infinity", "-nan"])
+}
+
+/// A word's hash as a whole number that a double holds exactly, or NaN if the word is missing.
+pub(crate) fn hash_word(word: &str) -> f64 {
+    let word = trim(word);
+    if is_missing(word) { f64::NAN } else { (xxhash_rust::xxh3::xxh3_64(word.as_bytes()) >> 11) as i64 as f64 }
 }
 
 /// Whether a spreadsheet would run `text`, once any leading apostrophes are gone.

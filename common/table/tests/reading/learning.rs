@@ -60,6 +60,19 @@ fn a_late_bad_cell_is_reported_and_the_column_stays_numbers() {
 }
 
 #[test]
+fn text_that_starts_like_ids_or_timestamps_is_judged_on_all_its_rows() {
+    let text = table("shop,key,at,seen,label", 9000, |n| {
+        let at = format!("2024-01-{:02} 10:00:00", 1 + n % 28);
+        format!("s{},k{n},{at},{},{}", n % 3000, if n == 8999 { "13/01/2024" } else { &at }, n % 2)
+    });
+    let learned = learn(text);
+    assert_eq!(skipped(&learned), [("key", Skip::Id)]);
+    assert_eq!(learned.summary.columns[0].levels, Some(3000));
+    let last: Vec<_> = cells(&learned.dataset.table).iter().map(|column| column[8999].unwrap()).collect();
+    assert_eq!(last[1..], [19_734.416, 12.0, 5.0, 19_735.0, 13.0, 6.0, 0.0]);
+}
+
+#[test]
 fn padded_codes_are_levels_unless_the_user_says_otherwise() {
     let text = table("zip,label", 40, |n| format!("{:05},{}", n % 4 * 4000 + 501, n % 2));
     assert_eq!(learn(&text).summary.columns[0].levels, Some(4));
