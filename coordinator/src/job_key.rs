@@ -6,7 +6,7 @@ use serde::Serialize;
 
 /// A hash of all that decides a model. It is the same on any machine and with any number of threads.
 pub fn job_key(dataset: &Dataset, settings: &impl Serialize) -> u64 {
-    let Dataset { schema, table, target, weights, groups, times } = dataset;
+    let Dataset { schema, table, target, weights, groups, times, bags } = dataset;
     let (names, labels) = match target {
         Target::Classes { names, codes } => (&names[..], sum(0, codes, u64::from)),
         Target::Values(values) => (&[][..], sum(0, values, f64::to_bits)),
@@ -27,7 +27,8 @@ pub fn job_key(dataset: &Dataset, settings: &impl Serialize) -> u64 {
         sum(0, times.as_deref().unwrap_or_default(), f64::to_bits),
         sum(0, &description, u64::from),
     ];
-    sums.into_iter().fold(0, keyed)
+    let by_bag = bags.iter().flat_map(|bags| (0..bags.rows.count()).map(|bag| bags.rows.content(bag)));
+    sums.into_iter().chain(by_bag).fold(0, keyed)
 }
 
 /// Sums a hash of each value and its place, so that it does not matter where batches end.

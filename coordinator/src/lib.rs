@@ -1,5 +1,6 @@
 //! Plans chunks, runs them, and combines the members into a model.
 
+mod bags;
 mod calibrate;
 mod chunk;
 pub mod compare;
@@ -26,6 +27,7 @@ mod settings;
 mod strata;
 mod train;
 
+pub use bags::BagOptions;
 pub use dispatch::{Cancel, DispatchError, Dispatcher, Progress};
 pub use error::TrainError;
 pub use job_key::job_key;

@@ -64,6 +64,7 @@ impl MachineOptions {
 pub fn kind(settings: &Settings, learner: Learner) -> Option<MachineKind> {
     match learner {
         _ if settings.method == Method::OneClass => Some(MachineKind::OneClass { nu: settings.machine.nu() }),
+        Learner::Boosting if settings.method == Method::MiSvm => Some(MachineKind::RbfSvm),
         Learner::Logistic => Some(MachineKind::Logistic),
         Learner::LinearSvm => Some(MachineKind::LinearSvm),
         Learner::Svm => Some(MachineKind::RbfSvm),

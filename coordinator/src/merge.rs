@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use crate::{TrainError, WeighBy, calibrate::Regression, chunk::Chunk, goal::Goal, members::Trained};
 
 /// A calibration stays rising, even where held-out rows show no signal.
-const LEAST_SLOPE: f64 = 0.05;
+pub const LEAST_SLOPE: f64 = 0.05;
 /// The pull toward a slope of 1, worth a handful of rare rows.
-const SLOPE_STRENGTH: f64 = 4.0;
+pub const SLOPE_STRENGTH: f64 = 4.0;
 /// The pull toward the starting shares of kinds, whose outputs are too alike for few rows to tell apart.
 const SHARE_STRENGTH: f64 = 50.0;
 
@@ -101,7 +101,7 @@ fn kind_weights(goal: &Goal, members: &[Trained], prior: &[f64]) -> Vec<f64> {
     (0..members.len()).map(|at| shares[at % kinds] / (members.len() - at % kinds).div_ceil(kinds) as f64).collect()
 }
 
-fn regress(
+pub fn regress(
     goal: &Goal,
     rows: &Chunk,
     inputs: &[Vec<f32>],

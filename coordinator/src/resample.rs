@@ -2,7 +2,7 @@
 
 use ndarray::Array2;
 use rarebag_samplers::{Chain, Data, Resampled, SampleError};
-use rarebag_table::{Dataset, FeatureKind, Target};
+use rarebag_table::{Dataset, Target};
 use rayon::prelude::*;
 
 /// Rows turned from columns at a time, so that they stay in cache.
@@ -25,7 +25,7 @@ pub fn resample(data: &Dataset, chain: &Chain, seed: u64, starting: impl Fn(&str
 
 /// Which features hold levels.
 pub(crate) fn text_columns(data: &Dataset) -> Vec<bool> {
-    data.schema.features.iter().map(|feature| matches!(feature.kind, FeatureKind::Levels(_))).collect()
+    data.schema.text_features()
 }
 
 /// The features of `rows`, which do not descend.

@@ -7,7 +7,7 @@ use rarebag_model::Combine;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use crate::{MachineOptions, Method};
+use crate::{BagOptions, MachineOptions, Method};
 
 /// The most members that one job may ask for.
 pub const MAX_MEMBERS: usize = 10_000;
@@ -28,6 +28,9 @@ pub struct Settings {
     pub learner: Option<Learner>,
     /// The options of the learners that are not trees.
     pub machine: MachineOptions,
+    /// The options of the SVMs on bags.
+    #[serde(skip_serializing_if = "BagOptions::is_default")]
+    pub bags: BagOptions,
     /// The held-out score that is normalised into weights.
     pub weigh_by: Option<WeighBy>,
     /// How weighted members are merged.

@@ -1,13 +1,13 @@
 //! From a labelled table to a model.
 
 use rarebag_metrics::{Fences, Ranking, Sample, Threshold, class_metrics, regression_metrics};
-use rarebag_model::{Calibration, Combine, Head, HeldOut, Model, Objective};
+use rarebag_model::{Calibration, Combine, Detector, Head, HeldOut, Model, Objective};
 use rarebag_numeric::math::sigmoid;
 use rarebag_table::{Dataset, Label, Target};
 
 use crate::{
-    Dispatcher, MAX_MEMBERS, Method, Settings, TrainError, WeighBy, chunk::Chunk, goal::Goal, job::Job, merge::Fit,
-    methods::one_class,
+    Dispatcher, MAX_MEMBERS, Method, Settings, TrainError, WeighBy, bags, chunk::Chunk, goal::Goal, job::Job,
+    merge::Fit, methods::one_class,
 };
 
 pub type Parts = (Objective, Vec<Head>, HeldOut);
@@ -20,15 +20,17 @@ pub fn train(data: &Dataset, settings: &Settings, dispatcher: &mut Dispatcher) -
     check(data, settings)?;
     let job = Job::new(data, settings)?;
     tracing::debug!(rows = job.rows(), "made the folds");
+    let mut detectors = Vec::new();
     let (objective, heads, held_out) = match &data.target {
         Target::Classes { names, .. } if names.len() == 1 => one_class::without_rare_rows(&job, dispatcher)?,
-        Target::Classes { names, .. } if names.len() == 2 => two_classes(&job, names, dispatcher)?,
+        Target::Classes { names, .. } if names.len() == 2 => two_classes(&job, names, &mut detectors, dispatcher)?,
         Target::Classes { names, codes } => several_classes(&job, names.len(), codes, dispatcher)?,
         Target::Values(values) => regression(&job, values, dispatcher)?,
     };
     tracing::debug!(rows = held_out.rows, "scored the held-out rows");
     let settings = serde_json::to_value(settings).expect("settings are plain data");
-    Ok(Model { schema: data.schema.clone(), settings, objective, heads, held_out })
+    let schema = data.bags.as_ref().map_or(&data.schema, |bags| &bags.schema).clone();
+    Ok(Model { schema, settings, objective, heads, held_out, detectors })
 }
 
 pub(crate) fn check(data: &Dataset, settings: &Settings) -> Result<(), TrainError> {
@@ -39,6 +41,7 @@ pub(crate) fn check(data: &Dataset, settings: &Settings) -> Result<(), TrainErro
     refuse(!(1..=MAX_MEMBERS).contains(&ratios), "--ratios", &format!("takes from 1 to {MAX_MEMBERS} ratios"))?;
     let classes = if let Target::Classes { names, .. } = &data.target { Some(names.len()) } else { None };
     let no_rare_rows = classes == Some(1) && settings.method == Method::OneClass;
+    bags::check(data, settings)?;
     settings.method.check(settings, classes.is_none())?;
     settings.machine.check(settings, classes.is_none())?;
     if classes != Some(2) && !no_rare_rows {
@@ -67,14 +70,30 @@ pub(crate) fn check(data: &Dataset, settings: &Settings) -> Result<(), TrainErro
 
 /// The index of the rare one of two classes: the less frequent; on a tie, the one that says yes, or else the last.
 pub fn rare_class(names: &[String], counts: &[usize]) -> u16 {
-    let says_yes = |name: &str| ["1", "1.0", "true", "yes"].iter().any(|yes| name.trim().eq_ignore_ascii_case(yes));
     (0..names.len()).rev().min_by_key(|&class| (counts[class], !says_yes(&names[class]))).unwrap_or(0) as u16
 }
 
-fn two_classes(job: &Job, names: &[String], dispatcher: &mut Dispatcher) -> Result<Parts, TrainError> {
-    let rare = job.settings.rare.map_or_else(|| rare_class(names, &job.strata.counts), |rare| rare as u16);
+fn says_yes(name: &str) -> bool {
+    ["1", "1.0", "true", "yes"].iter().any(|yes| name.trim().eq_ignore_ascii_case(yes))
+}
+
+/// The class to find. One row makes a bag positive, however many such bags there are, so there a yes comes first.
+pub(crate) fn sought_class(job: &Job, names: &[String]) -> u16 {
+    let yes = names.iter().position(|name| says_yes(name)).filter(|_| job.data.bags.is_some());
+    let chosen = job.settings.rare.map(|rare| rare as usize).or(yes);
+    chosen.map_or_else(|| rare_class(names, &job.strata.counts), |class| class as u16)
+}
+
+fn two_classes(
+    job: &Job,
+    names: &[String],
+    detectors: &mut Vec<Detector>,
+    dispatcher: &mut Dispatcher,
+) -> Result<Parts, TrainError> {
+    let rare = sought_class(job, names);
     let goal = Goal::class(job, rare);
-    let Fit { head, held_out, scores } = job.settings.method.fit(&goal, dispatcher)?;
+    let (Fit { head, held_out, scores }, found) = bags::fit(&goal, dispatcher)?;
+    *detectors = found;
     let labels: Vec<bool> = held_out.iter().map(|(row, _)| goal.is_rare(row)).collect();
     if !labels.contains(&true) || !labels.contains(&false) {
         return Err(job.cannot_hold_out());

@@ -13,6 +13,11 @@ pub fn execute(task: &Task) -> Result<Outcome, String> {
             let (fitted, judged) = rarebag_trees::fit(lesson, task.seed);
             Ok(Outcome::Trees { fitted, judged })
         }
+        Work::Bags(lesson) if !lesson.is_valid() => Err("the task's bags, weights or settings are unusable".into()),
+        Work::Bags(lesson) => {
+            let rarebag_kernel::BagFit { machine, judged, .. } = rarebag_kernel::fit_bags(lesson);
+            Ok(Outcome::Bags { machine, judged })
+        }
         Work::Machine(lesson) if !lesson.is_valid() => Err("the task's rows, weights or settings are unusable".into()),
         Work::Machine(lesson) => {
             let machine = rarebag_kernel::fit(lesson);

@@ -1,6 +1,6 @@
 //! Ranks columns from the model alone.
 
-use rarebag_model::{Model, Predictor, Trees};
+use rarebag_model::{Detector, Model, Predictor, Trees};
 
 use crate::{Columns, machines::Probe, shapley::mean_leaf};
 
@@ -11,9 +11,14 @@ use crate::{Columns, machines::Probe, shapley::mean_leaf};
 pub fn importances(model: &Model) -> Vec<(String, f64)> {
     let columns = Columns::of(model);
     let mut variances = vec![0f64; columns.names.len()];
+    let sources = model.schema.bagging.as_ref().map(|bagging| bagging.sources());
     for member in model.members() {
-        let mut credit =
+        let mut credit_row =
             |feature: usize, variance: f64| variances[columns.of_feature[feature]] += member.weight * variance;
+        let mut credit = |feature: usize, variance: f64| match &sources {
+            Some(sources) => credit_bag(model, sources, feature, variance, &mut credit_row),
+            None => credit_row(feature, variance),
+        };
         match &member.predictor {
             Predictor::Trees(Trees { inputs, trees, .. }) => trees.iter().for_each(|tree| {
                 mean_leaf(tree, 0, 1.0, &mut |input, variance| credit(inputs[input].feature(), variance));
@@ -26,4 +31,24 @@ pub fn importances(model: &Model) -> Vec<(String, f64)> {
     let mut ranked: Vec<_> = columns.names.into_iter().zip(shares).collect();
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
     ranked
+}
+
+/// Passes the credit for a feature of a bag on to the features of its rows.
+fn credit_bag(
+    model: &Model,
+    sources: &[Option<usize>],
+    feature: usize,
+    variance: f64,
+    credit: &mut dyn FnMut(usize, f64),
+) {
+    let Some(index) = feature.checked_sub(sources.len()) else {
+        return sources[feature].into_iter().for_each(|source| credit(source, variance));
+    };
+    let (Detector { reads_summary, machine }, mut parts) = (&model.detectors[index], Vec::new());
+    machine.parts.iter().for_each(|part| Probe::new(part).vary(|input, own| parts.push((input, own))));
+    let total = parts.iter().map(|&(_, own)| own).sum::<f64>().max(f64::MIN_POSITIVE);
+    for (input, own) in parts {
+        let source = if *reads_summary { sources[input] } else { Some(input) };
+        source.into_iter().for_each(|source| credit(source, variance * own / total));
+    }
 }

@@ -5,7 +5,7 @@ use rarebag_numeric::math::{ln, sigmoid};
 use rarebag_table::Schema;
 use serde::{Deserialize, Serialize};
 
-use crate::Member;
+use crate::{Detector, Member};
 
 /// A trained model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,6 +20,9 @@ pub struct Model {
     pub heads: Vec<Head>,
     /// How it did on rows that its members were not fitted on.
     pub held_out: HeldOut,
+    /// In a model of bags, the machines whose scores its first members read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub detectors: Vec<Detector>,
 }
 
 /// What a model predicts.
@@ -166,6 +169,9 @@ impl Model {
 
     /// For each of the schema's features, whether any member reads it.
     pub fn used_features(&self) -> Vec<bool> {
+        if self.schema.bagging.is_some() {
+            return vec![true; self.schema.features.len()];
+        }
         let mut used = vec![false; self.schema.features.len()];
         self.members().flat_map(|member| member.predictor.features()).for_each(|feature| used[feature] = true);
         used
@@ -177,6 +183,14 @@ impl Model {
             Objective::Classes => self.heads.len() > 2,
             Objective::Regression { .. } | Objective::Anomaly { .. } => self.heads.len() == 1,
         };
-        heads_fit && self.members().all(|member| member.weight >= 0.0 && member.predictor.fits(&self.schema))
+        let summaries = match &self.schema.bagging {
+            Some(bagging) if self.detectors_fit(bagging) => {
+                Some(self.schema.of_summaries(bagging, self.detectors.len()))
+            }
+            None if self.detectors.is_empty() => None,
+            _ => return false,
+        };
+        let schema = summaries.as_ref().unwrap_or(&self.schema);
+        heads_fit && self.members().all(|member| member.weight >= 0.0 && member.predictor.fits(schema))
     }
 }

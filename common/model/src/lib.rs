@@ -1,5 +1,6 @@
 //! Fitted members, the ensemble, scoring and the model file.
 
+mod bags;
 mod ensemble;
 mod file;
 mod member;
@@ -8,6 +9,7 @@ mod tree_scorer;
 mod trees;
 mod walker;
 
+pub use bags::Detector;
 pub use ensemble::{Calibration, Combine, Head, HeldOut, Model, Objective};
 pub use file::{FORMAT_VERSION, FileError, MAX_FILE_BYTES};
 pub use member::{Member, Predictor};

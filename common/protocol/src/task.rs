@@ -1,5 +1,6 @@
 //! What a coordinator asks of a worker, and the answer.
 
+use rarebag_bags::{BagLesson, BagMachine};
 use rarebag_machine::{Machine, MachineLesson};
 use rarebag_tree::{Fitted, Lesson};
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,8 @@ pub enum Work {
     Trees(Lesson),
     /// Fit one linear or kernel member, and score its judging rows.
     Machine(MachineLesson),
+    /// Fit one SVM on bags, and score its judging bags.
+    Bags(Box<BagLesson>),
 }
 
 /// A worker's answer.
@@ -37,6 +40,13 @@ pub enum Outcome {
         /// The member.
         machine: Machine,
         /// Its output on each judging row.
+        judged: Vec<f32>,
+    },
+    /// The answer to [`Work::Bags`].
+    Bags {
+        /// The machine.
+        machine: BagMachine,
+        /// A stand-in's score for each judging bag.
         judged: Vec<f32>,
     },
 }

@@ -1,6 +1,6 @@
 //! A labelled table.
 
-use crate::{Schema, Table};
+use crate::{Bags, Schema, Table};
 
 /// What is to be predicted, for each row.
 #[derive(Clone, Debug)]
@@ -31,4 +31,6 @@ pub struct Dataset {
     pub groups: Option<Vec<u64>>,
     /// Each row's time; only the order matters.
     pub times: Option<Vec<f64>>,
+    /// If each row sums up a bag, the rows in the bags.
+    pub bags: Option<std::sync::Arc<Bags>>,
 }

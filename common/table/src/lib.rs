@@ -5,6 +5,7 @@
 //! that schema. An [`Output`] takes the results.
 
 mod apply;
+mod bags;
 mod cells;
 mod chunk;
 mod dataset;
@@ -28,7 +29,8 @@ mod value;
 mod view;
 mod words;
 
-pub use apply::{Arrivals, ClosedSchema, Features, Kept, Labelled, OpenSchema, RowReader};
+pub use apply::{Arrivals, BagFeatures, ClosedSchema, Features, Kept, Labelled, OpenSchema, RowReader};
+pub use bags::{Bagging, Bags};
 pub use dataset::{Dataset, Target};
 pub use error::Error;
 pub use input::Input;

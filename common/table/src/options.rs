@@ -91,6 +91,10 @@ pub struct Roles {
     pub group: Option<String>,
     /// Orders the rows in time.
     pub time: Option<String>,
+    /// Rows that share this column's value are one bag, and the label belongs to the bag.
+    pub bag: Option<String>,
+    /// The related problem that each bag belongs to.
+    pub tasks: Option<String>,
     /// Columns to leave out.
     pub ignore: Vec<String>,
     /// Columns to read as levels, whatever they look like.

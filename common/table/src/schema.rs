@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::drift::Profile;
 use crate::value::date::DatePart;
 use crate::value::number::NumberFormat;
-use crate::{DateOrder, Label};
+use crate::{Bagging, DateOrder, Label};
 
 /// How a file's columns become features. It is checked when deserialised.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +21,9 @@ pub struct Schema {
     pub group: Option<String>,
     /// The column of times.
     pub time: Option<String>,
+    /// How rows make bags, if labels belong to those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bagging: Option<Bagging>,
     /// The columns that give the features, in the features' order.
     pub(crate) columns: Vec<Column>,
     /// Each feature's spread in training, or nothing.
@@ -104,7 +107,17 @@ impl Schema {
         let columns: Vec<Column> = features.iter().map(column).collect();
         let origin = Origin { header: columns.iter().map(|c| c.name.clone()).collect(), ..Origin::default() };
         let label = Label::new("label", Vec::new());
-        Self { features, label, weight: None, group: None, time: None, columns, profiles: Vec::new(), origin }
+        Self {
+            features,
+            label,
+            weight: None,
+            group: None,
+            time: None,
+            bagging: None,
+            columns,
+            profiles: Vec::new(),
+            origin,
+        }
     }
 
     /// The name of the column that each feature comes from. A date gives several features.
@@ -141,6 +154,9 @@ impl Schema {
         }
         if !self.profiles.is_empty() && self.profiles.len() != self.features.len() {
             return Err("the schema's profiles do not match its features");
+        }
+        if self.bagging.as_ref().is_some_and(|bagging| !bagging.fits(self)) {
+            return Err("the schema's summary of a bag does not match its features");
         }
         self.label.check()
     }

@@ -12,6 +12,9 @@ use crate::error::{counted, quote, quote_some};
 pub struct Summary {
     /// The rows that are used.
     pub rows: usize,
+    /// The bags that they make, if labels belong to bags. The classes then count those.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bags: Option<usize>,
     /// The rows left out for having no label.
     pub unlabelled_rows: usize,
     /// The rows left out for having a weight of zero.
@@ -83,6 +86,8 @@ pub enum Skip {
     Group,
     /// It orders the rows.
     Time,
+    /// It names the bags.
+    Bag,
 }
 
 impl fmt::Display for Skip {
@@ -97,6 +102,7 @@ impl fmt::Display for Skip {
             Self::Weight => "--weight",
             Self::Group => "--group",
             Self::Time => "--time",
+            Self::Bag => "--bag",
         })
     }
 }
@@ -104,6 +110,7 @@ impl fmt::Display for Skip {
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Rows      {}", self.rows)?;
+        self.bags.iter().try_for_each(|&bags| write!(f, " in {}", counted(bags, "bag")))?;
         for (count, why) in [(self.unlabelled_rows, "with a blank label"), (self.weightless_rows, "of weight 0")] {
             if count > 0 {
                 write!(f, "; skipped {} {why}", counted(count, "row"))?;
@@ -114,7 +121,12 @@ impl fmt::Display for Summary {
             write!(f, "a number to regress")?;
         } else {
             let share = |class: &ClassCount| {
-                format!("{} {} ({:.2}%)", quote(&class.class), class.rows, 100.0 * class.rows as f64 / self.rows as f64)
+                format!(
+                    "{} {} ({:.2}%)",
+                    quote(&class.class),
+                    class.rows,
+                    100.0 * class.rows as f64 / self.bags.unwrap_or(self.rows) as f64
+                )
             };
             let shown: Vec<_> = self.classes.iter().take(20).map(share).collect();
             let more = if self.classes.len() > shown.len() { ", ..." } else { "" };

@@ -75,6 +75,10 @@ impl Table {
         batch.column(feature)[row - batch.first_row]
     }
 
+    pub(crate) fn batches(&self) -> &[Batch] {
+        &self.batches
+    }
+
     /// One parallel pass. The results are in row order.
     pub fn map_batches<R: Send>(&self, work: impl Fn(&Batch) -> R + Send + Sync) -> Vec<R> {
         self.batches.par_iter().map(work).collect()

@@ -3,6 +3,7 @@
 use rarebag_numeric::hash;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::bags::BagColumn;
 use crate::cells::Context;
 use crate::chunk::{Chunk, Chunks, Want};
 use crate::error::Result;
@@ -21,6 +22,7 @@ pub(crate) struct TargetColumns {
     pub weight: Option<usize>,
     pub group: Option<usize>,
     pub time: Option<usize>,
+    pub bag: Option<usize>,
 }
 
 /// The rows that have a label and some weight.
@@ -30,6 +32,7 @@ pub(crate) struct Rows {
     pub places: Places,
     pub label: Words,
     pub extras: Extras,
+    pub bags: Option<Words>,
     pub unlabelled: usize,
     pub weightless: usize,
 }
@@ -43,7 +46,7 @@ pub(crate) struct Extras {
 
 impl Extras {
     pub fn dataset(self, schema: Schema, table: Table, target: Target) -> Dataset {
-        Dataset { schema, table, target, weights: self.weights, groups: self.groups, times: self.times }
+        Dataset { schema, table, target, weights: self.weights, groups: self.groups, times: self.times, bags: None }
     }
 }
 
@@ -51,8 +54,8 @@ impl TargetColumns {
     /// Reads these columns and `others` in one pass.
     pub fn read(self, scanner: &Scanner, options: &ReadOptions, others: &[Request]) -> Result<Rows> {
         let quantities = |column: usize| (column, scanner.header.columns[column].quantities());
-        let own =
-            [self.time.map(quantities), self.group.map(|column| (column, Want::Words)), self.weight.map(quantities)];
+        let words = |column: usize| (column, Want::Words);
+        let own = [self.time.map(quantities), self.group.map(words), self.bag.map(words), self.weight.map(quantities)];
         let own = own.into_iter().flatten().chain([(self.label, Want::Words)]);
         let (mut wave, mut places) = scanner.all(&others.iter().cloned().chain(own).collect::<Vec<_>>())?;
         let next = |wave: &mut Wave| wave.columns.pop().expect("each request gives a column");
@@ -68,14 +71,19 @@ impl TargetColumns {
         let weights = weights.transpose()?;
         let weightless = dropped(&keep) - unlabelled;
         if let Some(keep) = keep.filter(|_| unlabelled + weightless > 0) {
+            if let Some((column, cells)) = self.bag.zip(wave.columns.last()) {
+                let context = scanner.context(column, options, &places);
+                BagColumn { words: cells.clone().into_words(), context }.check_whole(&keep)?;
+            }
             wave.retain(&keep);
             label.retain(&keep);
             places.kept = Some(keep);
         }
+        let bags = self.bag.map(|_| next(&mut wave).into_words());
         let groups = self.group.map(|_| groups(next(&mut wave).into_words()));
         let times = self.time.map(|column| times(next(&mut wave), scanner.context(column, options, &places)));
         let extras = Extras { weights, groups, times: times.transpose()? };
-        Ok(Rows { wave, places, label, extras, unlabelled, weightless })
+        Ok(Rows { wave, places, label, extras, bags, unlabelled, weightless })
     }
 }
 

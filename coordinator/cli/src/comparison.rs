@@ -115,7 +115,7 @@ impl Comparer {
         let Learned { dataset, summary, .. } = data.0.learn(&self.trainer.roles).map_err(Error::from)?;
         let settings = self.trainer.settings_for(&dataset.schema.label)?;
         let is_regression = matches!(dataset.target, Target::Values(_));
-        let (rank_by, mut methods) = (self.metric(is_regression)?, self.chosen(is_regression));
+        let (rank_by, mut methods) = (self.metric(is_regression)?, self.chosen(&dataset));
         let asked = methods.len();
         let plain = methods.iter().position(|method| *method == Method::Plain).unwrap_or(asked);
         methods.extend((plain == asked).then_some(Method::Plain));
@@ -145,8 +145,10 @@ impl Comparer {
     }
 
     /// The methods to run, each once.
-    fn chosen(&self, is_regression: bool) -> Vec<Method> {
-        let usual = USUAL.iter().filter_map(|name| name.parse::<Method>().ok());
+    fn chosen(&self, data: &Dataset) -> Vec<Method> {
+        let is_regression = matches!(data.target, Target::Values(_));
+        let on_bags = (data.bags.is_some() && data.schema.label.classes.len() == 2).then_some(Method::MiSvm);
+        let usual = USUAL.iter().filter_map(|name| name.parse::<Method>().ok()).chain(on_bags);
         let usual = usual.filter(|method| method.can_regress() || !is_regression);
         let listed = match &self.methods[..] {
             [] => [self.trainer.settings.method.clone()].into_iter().chain(usual).collect(),
@@ -159,7 +161,7 @@ impl Comparer {
 
 fn judge(model: rarebag_model::Model, test: &Dataset) -> Judged {
     let model = Model::from(model);
-    let values = model.scorer().predict(&test.table);
+    let values = model.scorer().predict_dataset(test);
     let rows = match (&model.stored.objective, &test.target) {
         (rarebag_model::Objective::TwoClasses { rare, .. }, Target::Classes { codes, .. }) => {
             let weight = |row: usize| test.weights.as_ref().map_or(1.0, |weights| weights[row]);

@@ -50,6 +50,9 @@ pub enum Error {
     /// An anomaly detector was to be evaluated.
     #[error("this model saw one class only, so it cannot be evaluated; use `predict` for its anomaly scores")]
     OneClass,
+    /// A model of bags was asked for something that takes each row alone.
+    #[error("{0} takes each row alone, and this model scores bags; `predict` names each bag's most suspicious row")]
+    Bags(&'static str),
     /// The model has no ONNX form.
     #[error(transparent)]
     Export(#[from] rarebag_onnx::ExportError),

@@ -16,7 +16,7 @@ use crate::{
 /// What `rarebag evaluate` prints. Rows count by the model's weight column, if the table has it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Evaluation {
-    /// The labelled rows.
+    /// The labelled rows, or bags.
     pub rows: usize,
     /// Each metric with its 95% interval.
     pub metrics: Metrics,
@@ -55,7 +55,7 @@ impl Model {
             return Err(Error::OneClass);
         }
         let Labelled { dataset, findings } = data.0.labelled(self.schema(), Some(&self.used))?;
-        let predictions = Predictions::new(self, self.scorer().predict(&dataset.table), Vec::new());
+        let predictions = Predictions::new(self, self.scorer().predict_dataset(&dataset), Vec::new());
         Ok(measure(&predictions, &dataset, findings))
     }
 }

@@ -19,6 +19,7 @@
 //! [`Data`] also comes from files and from Arrow record batches. Work runs on the current rayon pool, so
 //! `ThreadPool::install` sets the number of threads. Every summary is `Serialize` and `Display`.
 
+mod bags;
 mod broker;
 pub mod command;
 mod comparison;
@@ -36,6 +37,7 @@ mod summary;
 mod trainer;
 
 pub use arrow_array;
+pub use bags::{BagMachineSummary, BagSummary, ColumnOwner};
 pub use comparison::{Compared, Comparer, Comparison};
 pub use data::{Data, Labels};
 pub use error::{Error, Result};
@@ -43,8 +45,9 @@ pub use evaluation::{ClassResult, Evaluation};
 pub use model::{Model, PredictOptions};
 pub use ndarray;
 pub use predictions::Predictions;
+pub use rarebag_bags::Sharing;
 pub use rarebag_coordinator::{
-    Cancel, Chain, Dispatcher, Effort, Learner, MachineOptions, Method, Progress, Ratio, Settings, WeighBy,
+    BagOptions, Cancel, Chain, Dispatcher, Effort, Learner, MachineOptions, Method, Progress, Ratio, Settings, WeighBy,
     compare::Verdict,
 };
 pub use rarebag_metrics::{Choice, Confusion, Estimate, Expected, Metric, Metrics, Threshold};

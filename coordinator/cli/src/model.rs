@@ -132,6 +132,11 @@ impl Model {
         options: &PredictOptions,
         mut take: impl FnMut(Predictions) -> Result<()> + Send,
     ) -> Result<Findings> {
+        if self.schema().bagging.is_some() {
+            let mut predictions = self.predict_bags(data, options)?;
+            let findings = std::mem::take(&mut predictions.findings);
+            return take(predictions).map(|()| findings);
+        }
         let explainer = (options.explain > 0).then(|| self.explainer());
         let shown = explainer.map_or(&[][..], Explainer::columns);
         let keep = [&options.keep, shown].concat();
@@ -157,6 +162,7 @@ impl Model {
 
     /// Scores one row, given as a JSON object of column names and cells, on this thread.
     pub fn predict_row(&self, row: &Map<String, Value>) -> Result<Predictions> {
+        self.refuse_bags("scoring JSON rows")?;
         let mut features = vec![f32::NAN; self.used.len()];
         self.reader().read(row, &mut features)?;
         Ok(Predictions::new(self, self.scorer().predict_row(&features), Vec::new()))
@@ -169,6 +175,7 @@ impl Model {
 
     /// Also counts the cells whose level training did not see.
     pub(crate) fn score_rows(&self, rows: &[Map<String, Value>], explain: usize) -> Result<(Predictions, usize)> {
+        self.refuse_bags("scoring JSON rows")?;
         let (count, mut unseen) = (rows.len(), 0);
         let (mut features, mut cells) = (vec![f32::NAN; self.used.len()], vec![0.0; self.used.len() * count]);
         for (index, row) in rows.iter().enumerate() {

@@ -96,6 +96,12 @@ pub(crate) struct RoleArgs {
     /// Validate on later rows
     #[arg(long, value_name = "COL", help_heading = COLUMNS)]
     time: Option<String>,
+    /// Rows that share a value are one bag, with one label; `--method mi-svm` is made for bags
+    #[arg(long, value_name = "COL", help_heading = COLUMNS)]
+    bag: Option<String>,
+    /// The related problem that each bag belongs to
+    #[arg(long, value_name = "COL", requires = "bag", help_heading = COLUMNS)]
+    tasks: Option<String>,
     /// Columns to leave out
     #[arg(long, value_name = "COL,..", value_delimiter = ',', help_heading = COLUMNS)]
     ignore: Vec<String>,
@@ -112,7 +118,8 @@ pub(crate) struct RoleArgs {
 
 impl RoleArgs {
     pub fn roles(&self) -> Roles {
-        let Self { label, objective, weight, group, time, ignore, categorical, numeric, include } = self.clone();
-        Roles { label, objective, weight, group, time, ignore, categorical, numeric, include }
+        let Self { label, objective, weight, group, time, bag, tasks, ignore, categorical, numeric, include } =
+            self.clone();
+        Roles { label, objective, weight, group, time, bag, tasks, ignore, categorical, numeric, include }
     }
 }

@@ -77,6 +77,11 @@ impl Resampler {
         has_types: bool,
         starting: impl Fn(&str),
     ) -> Result<(RecordBatch, Resampling)> {
+        if self.roles.bag.is_some() {
+            let reason =
+                "cannot be resampled, since a sampler would break bags up; `train --bag` cuts chunks of whole bags";
+            return Err(rarebag_coordinator::TrainError::Flag { flag: "--bag", reason: reason.into() }.into());
+        }
         let learned = data.0.learn(&self.roles)?;
         let Learned { dataset, summary, .. } = &learned;
         let resampled =

@@ -23,6 +23,9 @@ pub enum ExportError {
          --learner, or score with `rarebag serve`"
     )]
     Kernel,
+    /// The model scores bags.
+    #[error("cannot export a model of bags, since the ONNX form scores each row alone; score with `rarebag predict`")]
+    Bags,
     /// The model reads a date.
     #[error(
         "cannot export the date column {0:?}, since ONNX reads no dates; train with --ignore on it, or with its parts \
@@ -45,6 +48,9 @@ const PREDICTION: &str = "prediction";
 
 /// The bytes of an ONNX file that scores as `model` does.
 pub fn export(model: &Model) -> Result<Vec<u8>, ExportError> {
+    if model.schema.bagging.is_some() {
+        return Err(ExportError::Bags);
+    }
     let used = model.used_features();
     for column in model.schema.source_columns() {
         if column.kind == "date" && used[column.features].contains(&true) {

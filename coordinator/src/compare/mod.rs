@@ -10,10 +10,16 @@ use std::time::Instant;
 
 use rarebag_model::Model;
 use rarebag_numeric::hash::keyed;
-use rarebag_table::{Dataset, Table, Target};
+use rarebag_table::{Bags, Dataset, Table, Target};
 pub use verdict::{Verdict, difference, mean_metrics};
 
-use crate::{Dispatcher, Method, Settings, TrainError, folds::MOST_FOLDS, job::Job, rare_class, train, train::check};
+use crate::{
+    Dispatcher, Method, Settings, TrainError,
+    folds::MOST_FOLDS,
+    job::Job,
+    train,
+    train::{check, sought_class},
+};
 
 /// Keeps the outer folds independent of those that each training makes for itself.
 const OUTER: u64 = 0x6f75_7465;
@@ -52,7 +58,7 @@ pub fn cross_validate<R>(
         && names.len() == 2
     {
         // Where the classes are nearly even, folds might disagree on which is rare.
-        let rare = settings.rare.unwrap_or_else(|| rare_class(names, &job.strata.counts).into());
+        let rare = sought_class(&job, names).into();
         each.iter_mut().for_each(|settings| settings.rare = Some(rare));
     }
     let mut trials: Vec<Trial<R>> = methods.iter().map(|_| Trial { folds: Vec::new(), seconds: 0.0 }).collect();
@@ -83,6 +89,7 @@ fn refuse_unused(asked: &Settings, each: &[Settings]) -> Result<(), TrainError> 
     refuse("--members", &|used| used.members == asked.members)?;
     refuse("--weigh-by", &|used| used.weigh_by == asked.weigh_by)?;
     refuse("--combine", &|used| used.combine == asked.combine)?;
+    refuse("--sharing, --task-tree or --similarity-weights", &|used| used.bags == asked.bags)?;
     refuse("--cost", &|used| used.machine.cost == asked.machine.cost)?;
     refuse("--gamma", &|used| used.machine.gamma == asked.machine.gamma)?;
     refuse("--nu", &|used| used.machine.nu == asked.machine.nu)
@@ -126,5 +133,9 @@ fn subset(data: &Dataset, rows: &[usize]) -> Dataset {
         weights: data.weights.as_deref().map(|weights| pick(weights, rows)),
         groups: data.groups.as_deref().map(|groups| pick(groups, rows)),
         times: data.times.as_deref().map(|times| pick(times, rows)),
+        bags: data
+            .bags
+            .as_ref()
+            .map(|bags| Bags { schema: bags.schema.clone(), rows: bags.rows.select(rows, &|_| usize::MAX) }.into()),
     }
 }

@@ -20,7 +20,7 @@ use rarebag_samplers::Chain;
 use serde::{Deserialize, Serialize};
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
-use crate::{Dispatcher, Settings, TrainError, goal::Goal, merge::Fit};
+use crate::{Dispatcher, Learner, Settings, TrainError, bags, goal::Goal, merge::Fit};
 
 /// How chunks are made and members combined.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, EnumIter, IntoStaticStr)]
@@ -52,15 +52,17 @@ pub enum Method {
     BalanceCascade,
     /// Balanced chunks that move from easy abundant rows to all levels of hardness.
     SelfPaced,
+    /// SVMs that score a bag by its best row.
+    MiSvm,
     /// One learner on resampled rows.
     #[strum(disabled)]
     Resample(Chain),
 }
 
 impl Method {
-    /// The names of the methods, then those of the samplers.
+    /// The names of the methods that suit any table, then those of the samplers.
     pub fn names() -> impl Iterator<Item = &'static str> {
-        Self::iter().map(<&str>::from).chain(Chain::names())
+        Self::iter().filter(|method| *method != Self::MiSvm).map(<&str>::from).chain(Chain::names())
     }
 
     pub(crate) fn fit(&self, goal: &Goal, dispatcher: &mut Dispatcher) -> Result<Fit, TrainError> {
@@ -77,6 +79,7 @@ impl Method {
             Self::Rusboost => rusboost::fit(goal, dispatcher),
             Self::BalanceCascade => balance_cascade::fit(goal, dispatcher),
             Self::SelfPaced => self_paced::fit(goal, dispatcher),
+            Self::MiSvm => Err(TrainError::Flag { flag: "--method", reason: bags::NEEDS_BAGS.into() }),
             Self::Resample(chain) => resampled::fit(goal, chain, dispatcher),
         }
     }
@@ -103,6 +106,13 @@ impl Method {
         }
         if *self == Self::OneClass {
             (adapted.learner, adapted.weigh_by, adapted.combine) = (None, None, None);
+        }
+        if *self == Self::MiSvm {
+            adapted.learner = adapted.learner.filter(|learner| matches!(learner, Learner::Svm | Learner::LinearSvm));
+            (adapted.weigh_by, adapted.combine) = (None, None);
+        }
+        if !bags::fits_detectors(&adapted) {
+            adapted.bags = Default::default();
         }
         adapted.ratios = adapted.ratios.filter(|ratios| match self {
             Self::Plain | Self::OneClass => false,
@@ -137,7 +147,10 @@ impl FromStr for Method {
         } else if Chain::names().any(|name| text.split(['/', '+']).next() == Some(name)) {
             text.parse().map(Self::Resample).map_err(|error| error.to_string())
         } else {
-            Err(format!("no method is called {text:?}; choose from {}", Vec::from_iter(Self::names()).join(", ")))
+            Err(format!(
+                "no method is called {text:?}; choose from {}, or with --bag mi-svm",
+                Vec::from_iter(Self::names()).join(", ")
+            ))
         }
     }
 }

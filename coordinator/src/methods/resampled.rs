@@ -88,6 +88,7 @@ pub fn fit_mixtures(
     });
     drop(made);
     let extended = Dataset {
+        bags: None,
         schema: data.schema.clone(),
         table: Table::from_columns(codes.len(), columns),
         target: Target::Classes { names: vec![String::new(); 2], codes },

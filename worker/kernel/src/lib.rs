@@ -1,11 +1,13 @@
 //! Logistic regression and support vector machines.
 //!
-//! [`fit`] turns a lesson into a [`Machine`]. [`smo`] solves an SVM's dual for any kernel.
+//! [`fit`] turns a lesson into a [`Machine`]. [`fit_bags`] does so for bags of rows. [`smo`] solves an SVM's dual for any kernel.
 
+mod bags;
 mod newton;
 mod rbf;
 pub mod smo;
 
+pub use bags::{BagFit, fit_bags};
 use rarebag_machine::{Encoder, Machine, MachineKind, MachineLesson};
 pub use rbf::RbfGram;
 

@@ -50,7 +50,7 @@ impl Gram for RbfGram<'_> {
     }
 }
 
-fn total_variance(tiles: &Tiles) -> f64 {
+pub(crate) fn total_variance(tiles: &Tiles) -> f64 {
     let variance = |input: usize| {
         let values = tiles.cells().iter().skip(input).step_by(tiles.width()).flatten().map(|&x| f64::from(x));
         let (sum, squares) = values.fold((0.0, 0.0), |(sum, squares), x| (sum + x, squares + x * x));

@@ -1,5 +1,6 @@
 //! Reads rows by a stored schema.
 
+mod bags;
 mod columns;
 mod matching;
 mod open;
@@ -7,10 +8,12 @@ mod row;
 
 use arrow_array::ArrayRef;
 
+pub use self::bags::BagFeatures;
 use self::columns::FeatureReader;
 use self::matching::Matching;
 pub use self::open::{Arrivals, ClosedSchema, OpenSchema};
 pub use self::row::RowReader;
+use crate::bags::BagColumn;
 use crate::chunk::{Chunks, Want};
 use crate::error::{Error, Result, counted, quote_some};
 use crate::levels::LevelIndex;
@@ -137,8 +140,9 @@ impl Input {
             weight: schema.weight.as_ref().and_then(find),
             group: schema.group.as_ref().and_then(find),
             time: None,
+            bag: schema.bagging.as_ref().map(|bagging| opened.bag_column(bagging)).transpose()?,
         };
-        let Rows { wave, places, label: words, extras, unlabelled, weightless } =
+        let Rows { wave, places, label: words, extras, bags, unlabelled, weightless } =
             columns.read(scanner, &self.options, &reader.requests())?;
         if wave.rows.iter().all(|&rows| rows == 0) {
             return Err(Error::table(&scanner.name, "it has no rows with a label"));
@@ -166,6 +170,11 @@ impl Input {
         if let Some(weight) = schema.weight.as_ref().filter(|_| columns.weight.is_none()) {
             findings.notes.push(format!("there is no column {weight:?}, so every row weighs the same"));
         }
-        Ok(Labelled { dataset: extras.dataset(schema.clone(), table, target), findings })
+        let mut dataset = extras.dataset(schema.clone(), table, target);
+        if let Some(((column, words), bagging)) = columns.bag.zip(bags).zip(schema.bagging.as_ref()) {
+            let context = scanner.context(column, &self.options, &places);
+            dataset = BagColumn { words, context }.collapse(dataset, bagging.tasks)?;
+        }
+        Ok(Labelled { dataset, findings })
     }
 }

@@ -26,7 +26,10 @@ impl Input {
         // Among JSON rows whose labels come late, none may have the label's key yet.
         let hints = roles::hints(roles);
         let mut scanner = self.open(&hints)?.head(rows)?;
-        let Assigned { targets, mut uses, mut skipped } = roles::assign(&scanner, roles)?;
+        let Assigned { targets, mut uses, mut skipped, .. } = roles::assign(&scanner, roles)?;
+        if targets.bag.is_some() {
+            return Err(Error::Options("--bag does not apply to a stream, where no bag is known to be whole".into()));
+        }
         let header = scanner.header.clone();
         let id = id.map(|id| header.resolve(id).ok_or_else(|| header.lacks(&scanner.name, id, "--id names it")));
         let id = id.transpose()?;

@@ -12,6 +12,7 @@ use rayon::prelude::*;
 
 use self::column::{Found, Values};
 use self::roles::{Assigned, Use};
+use crate::bags::BagColumn;
 use crate::cells::order_clues;
 use crate::chunk::{Chunks, Want};
 use crate::error::{Error, Result};
@@ -40,10 +41,10 @@ impl Input {
     pub fn learn(&self, roles: &Roles) -> Result<Learned> {
         let hints = roles::hints(roles);
         let mut scanner = self.open(&hints)?;
-        let Assigned { targets, uses, mut skipped } = roles::assign(&scanner, roles)?;
+        let Assigned { targets, uses, mut skipped, tasks } = roles::assign(&scanner, roles)?;
         let requests: Vec<_> =
             uses.iter().map(|used| (used.column, column::want(&scanner, used, &self.options))).collect();
-        let Rows { wave, places, label, extras, unlabelled, weightless } =
+        let Rows { wave, places, label, extras, bags, unlabelled, weightless } =
             targets.read(&scanner, &self.options, &requests)?;
         let Wave { rows: blocks, columns, passed_over: passed } = wave;
         let rows: usize = blocks.iter().sum();
@@ -90,7 +91,7 @@ impl Input {
                 }
             }
         }
-        notes.extend(grouping.filter(|_| targets.group.is_none() && header.naming == Naming::Header));
+        notes.extend(grouping.filter(|_| targets.group.or(targets.bag).is_none() && header.naming == Naming::Header));
         if features.is_empty() {
             let reasons: Vec<_> = skipped
                 .iter()
@@ -103,8 +104,9 @@ impl Input {
         let giveaways;
         (schema.profiles, giveaways) =
             rayon::join(|| drift::profiles(&table), || giveaway::find(&schema, &table, &target));
-        let summary = Summary {
+        let mut summary = Summary {
             rows,
+            bags: None,
             unlabelled_rows: unlabelled,
             weightless_rows: weightless,
             label: schema.label.column.clone(),
@@ -115,7 +117,20 @@ impl Input {
             giveaways,
             notes,
         };
-        Ok(Learned { dataset: extras.dataset(schema, table, target), summary, kept_rows: places.kept, hints })
+        let mut dataset = extras.dataset(schema, table, target);
+        if let Some((column, words)) = targets.bag.zip(bags) {
+            // A column with one task is constant, and gives no feature.
+            let tasks =
+                name(tasks).and_then(|name| dataset.schema.feature_columns().iter().position(|&own| own == name));
+            let context = scanner.context(column, &self.options, &places);
+            dataset = BagColumn { words, context }.collapse(dataset, tasks)?;
+            summary.bags = Some(dataset.table.rows());
+            if let Target::Classes { codes, .. } = &dataset.target {
+                summary.classes.iter_mut().for_each(|class| class.rows = 0);
+                codes.iter().for_each(|&code| summary.classes[usize::from(code)].rows += 1);
+            }
+        }
+        Ok(Learned { dataset, summary, kept_rows: places.kept, hints })
     }
 }
 

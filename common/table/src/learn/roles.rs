@@ -21,10 +21,14 @@ pub(super) struct Assigned {
     pub targets: TargetColumns,
     pub uses: Vec<Use>,
     pub skipped: Vec<SkippedColumn>,
+    pub tasks: Option<usize>,
 }
 
 pub(super) fn hints(roles: &Roles) -> Hints {
-    let named = [&roles.weight, &roles.group, &roles.time].into_iter().flatten().chain([&roles.label]);
+    let named = [&roles.weight, &roles.group, &roles.time, &roles.bag, &roles.tasks]
+        .into_iter()
+        .flatten()
+        .chain([&roles.label]);
     Hints { names: named.filter(|name| *name != "last").cloned().collect(), ..Hints::default() }
 }
 
@@ -44,7 +48,14 @@ pub(super) fn assign(scanner: &Scanner, roles: &Roles) -> Result<Assigned> {
         weight: beside_label("--weight", &roles.weight)?,
         group: beside_label("--group", &roles.group)?,
         time: beside_label("--time", &roles.time)?,
+        bag: beside_label("--bag", &roles.bag)?,
     };
+    let tasks = beside_label("--tasks", &roles.tasks)?;
+    if tasks.is_some() && (targets.bag.is_none() || targets.bag == tasks) {
+        return Err(Error::Options(
+            "--tasks says which task each bag is in, so it needs --bag on another column".into(),
+        ));
+    }
     let marks = |flag: &str, names: &[String]| {
         let mut marks = vec![false; header.columns.len()];
         names.iter().try_for_each(|name| one(flag, name).map(|column| marks[column] = true)).map(|()| marks)
@@ -55,11 +66,16 @@ pub(super) fn assign(scanner: &Scanner, roles: &Roles) -> Result<Assigned> {
     let (mut uses, mut skipped) = (Vec::new(), Vec::new());
     for (column, heading) in header.columns.iter().enumerate().filter(|&(column, _)| column != label) {
         let (is_categorical, is_numeric) = (categorical[column], numeric[column]);
+        if tasks == Some(column) {
+            uses.push(Use { column, is_categorical: true, is_numeric: false, is_included: true });
+            continue;
+        }
         if is_categorical && is_numeric {
             return Err(Error::Options(format!("--categorical and --numeric both name {}", quote(&heading.name))));
         }
         let is = |role: Option<usize>| role == Some(column) && !included[column];
         let reasons = [
+            (targets.bag == Some(column), Skip::Bag),
             (is(targets.weight), Skip::Weight),
             (is(targets.group), Skip::Group),
             (is(targets.time), Skip::Time),
@@ -76,5 +92,5 @@ pub(super) fn assign(scanner: &Scanner, roles: &Roles) -> Result<Assigned> {
             }),
         }
     }
-    Ok(Assigned { targets, uses, skipped })
+    Ok(Assigned { targets, uses, skipped, tasks })
 }

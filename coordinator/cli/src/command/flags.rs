@@ -10,8 +10,8 @@ use rarebag_table::Output;
 use strum::VariantNames;
 
 use crate::{
-    Combine, Effort, Learner, MachineOptions, Method, Model, Ratio, Settings, Threshold, Trainer, WeighBy,
-    broker::BrokerArgs, reading::RoleArgs, summary::text,
+    BagOptions, Combine, Effort, Learner, MachineOptions, Method, Model, Ratio, Settings, Sharing, Threshold, Trainer,
+    WeighBy, broker::BrokerArgs, reading::RoleArgs, summary::text,
 };
 
 const HEADING: &str = "Method";
@@ -60,6 +60,15 @@ pub(crate) struct TrainFlags {
     /// The share of rows that may lie outside one-class's boundary [default: 0.05]
     #[arg(long, value_name = "SHARE", help_heading = HEADING)]
     nu: Option<f32>,
+    /// How much of their weights --tasks share: 0 for nothing, 1 to pool them [default: chosen by validation]
+    #[arg(long, value_name = "COMMON[:AUXILIARY]", help_heading = HEADING)]
+    sharing: Option<Sharing>,
+    /// Which --tasks are closer than others, as in "(fox,tiger),elephant" [default: learnt]
+    #[arg(long, value_name = "TREE", help_heading = HEADING)]
+    task_tree: Option<String>,
+    /// In mi-svm, count a rare bag's other rows under both labels, by their similarity to each class
+    #[arg(long, help_heading = HEADING)]
+    similarity_weights: bool,
     /// The held-out score that is normalised into weights
     #[arg(long, value_name = "SCORE", value_parser = one_of::<WeighBy>(), help_heading = HEADING)]
     weigh_by: Option<WeighBy>,
@@ -84,6 +93,11 @@ impl TrainFlags {
             members,
             learner,
             machine: MachineOptions { cost, gamma, nu },
+            bags: BagOptions {
+                task_tree: self.task_tree.clone(),
+                sharing: self.sharing,
+                similarity_weights: self.similarity_weights,
+            },
             weigh_by,
             combine,
             threshold,

@@ -38,7 +38,9 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 impl Serve {
     pub fn run(self, console: &Console) -> anyhow::Result<()> {
         let Self { model, listen, max_body, timeout } = self;
-        let server = Server::new(model.path.clone(), move || model.load(), Limits { max_body, timeout })?;
+        let path = model.path.clone();
+        let load = move || model.load().and_then(|model| model.refuse_bags("`serve`").map(|()| model));
+        let server = Server::new(path, load, Limits { max_body, timeout })?;
         let threads = rayon::current_num_threads();
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
         // One more, so that a reload never waits for large requests.

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use self::text::{Grid, amount, number, percent, plain};
-use crate::Model;
+use crate::{BagSummary, Model};
 
 /// What `rarebag inspect` prints.
 #[derive(Clone, Debug, Serialize)]
@@ -32,6 +32,9 @@ pub struct Inspection {
     pub settings: Value,
     /// The input columns.
     pub schema: Vec<ColumnSummary>,
+    /// How bags are scored, in a model of bags.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bags: Option<BagSummary>,
     /// The members.
     pub members: Vec<MemberSummary>,
     /// The rows behind `metrics`.
@@ -124,6 +127,7 @@ impl Model {
             decision: self.threshold(),
             settings: stored.settings.clone(),
             schema: self.columns(),
+            bags: self.bag_summary(),
             members: members.collect(),
             held_out_rows: stored.held_out.rows,
             metrics: stored.held_out.metrics.clone(),
@@ -168,11 +172,13 @@ impl Inspection {
 
     /// The members, the held-out metrics and the threshold.
     fn results(&self, most_members: usize, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.bags.iter().try_for_each(|bags| write!(f, "{bags}"))?;
         writeln!(f, "Members   {}\n{}", self.members.len(), self.member_grid().cut(most_members))?;
         if self.metrics.is_empty() {
             return Ok(());
         }
-        writeln!(f, "Held out  {} rows\n{}", amount(self.held_out_rows as f64), text::metric_grid(&self.metrics))?;
+        let units = if self.bags.is_some() { "bags" } else { "rows" };
+        writeln!(f, "Held out  {} {units}\n{}", amount(self.held_out_rows as f64), text::metric_grid(&self.metrics))?;
         if let (Some(rare), Some(choice)) = (&self.rare, &self.decision) {
             writeln!(f, "{}", Decision { rare: rare.clone(), choice: *choice })?;
         }
