@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
-use lapin::message::Delivery;
+use lapin::message::{BasicGetMessage, Delivery};
 use lapin::options::{BasicConsumeOptions, BasicPublishOptions, ExchangeDeclareOptions};
 use lapin::types::FieldTable;
 use lapin::{BasicProperties, Channel, Confirmation, Connection, Consumer, ExchangeKind, Queue};
@@ -18,6 +18,7 @@ use crate::topology::{EXCHANGE, Route, declare_inbox};
 use crate::{Broker, Error, hex, unique};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+const ELECTION_TIMEOUT: Duration = Duration::from_secs(10);
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(2);
 /// The parts of one letter that may be unconfirmed at a time.
 const WINDOW: usize = 4;
@@ -215,7 +216,7 @@ impl Session {
         let channel = self.channel().await?;
         route.declare(&channel).await?;
         let mut sorter = Sorter::default();
-        while let Some(mut message) = answer(channel.basic_get(route.key(), Default::default())).await? {
+        while let Some(mut message) = self.get(&channel, route).await? {
             if let Some(Mail::Letter(letter)) = sorter.open(&mut message)
                 && !read(letter)
             {
@@ -223,6 +224,16 @@ impl Session {
             }
         }
         answer(channel.close(200, "".into())).await
+    }
+
+    /// A quorum queue whose broker crashed while creating it never elects a leader, and answers nothing ever again.
+    /// All that our queues hold can be made anew, so such a one is deleted.
+    async fn get(&self, channel: &Channel, route: Route) -> Result<Option<BasicGetMessage>, Error> {
+        if let Ok(message) = timeout(ELECTION_TIMEOUT, channel.basic_get(route.key(), Default::default())).await {
+            return Ok(message?);
+        }
+        self.delete(route).await?;
+        Err(Error::Request(format!("the queue {} did not answer, and was deleted", route.key())))
     }
 
     /// Whether the broker has stopped taking our messages for want of memory or disk.

@@ -2,13 +2,14 @@
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use rarebag_tests::cluster::{Rabbit, eventually};
+use rarebag_protocol::Executor;
+use rarebag_tests::cluster::{Rabbit, ThreadWorker, dispatcher, echo, echoes, eventually, task};
 
 use super::{LOST, caught_mid_task, scene};
 
 /// A broker with a short ack timeout, for one test at a time.
 fn rabbit() -> MutexGuard<'static, Rabbit> {
-    static RABBIT: LazyLock<Mutex<Rabbit>> = LazyLock::new(|| Rabbit::start(1, 3, "consumer_timeout = 4000").into());
+    static RABBIT: LazyLock<Mutex<Rabbit>> = LazyLock::new(|| Rabbit::start(1, 4, "consumer_timeout = 4000").into());
     RABBIT.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -23,6 +24,19 @@ fn the_broker_is_killed_and_restarted() {
     worker.release();
     rabbit.revive(0);
     scene.finish(train);
+}
+
+#[test]
+fn the_broker_is_killed_just_after_it_made_the_jobs_queue() {
+    let mut rabbit = rabbit();
+    let vhost = rabbit.vhost();
+    let mut job = dispatcher(&vhost.url, 1);
+    rabbit.crash(0);
+    rabbit.revive(0);
+    let _worker = ThreadWorker::start(&vhost.url, 1, Executor::new(|task| Ok(echo(task, 1))));
+    let running = std::thread::spawn(move || job.run_wave(3, &|number| task(number as u64, 1)).unwrap());
+    eventually("the job has ended", || running.is_finished());
+    assert_eq!(running.join().unwrap(), echoes(0..3));
 }
 
 #[test]

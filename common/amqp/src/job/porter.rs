@@ -32,10 +32,10 @@ impl Porter {
         Ok(porter)
     }
 
-    /// Declares the queues, and reads the outcomes that came while we were away.
+    /// Makes sure that the queues work, and reads the outcomes that came while we were away.
     async fn catch_up(&self) -> Result<(), Error> {
         let session = self.mailbox.session();
-        session.declare(Route::Tickets).await?;
+        session.browse(Route::Tickets, |_| false).await?;
         let pass_on = |letter| {
             self.office.note(Note::Letter(letter));
             true
