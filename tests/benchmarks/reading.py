@@ -89,7 +89,8 @@ def speed(args: argparse.Namespace) -> None:
         path = args.folder / name
         runs = [(ours(path, args.threads)[0], theirs(path)) for _ in range(3)]
         mine, peer = np.min(runs, axis=0)
-        print(f"{name:24}{path.stat().st_size / 1e6:6.0f} MB  rarebag {mine:.2f} s  pyarrow {peer:.2f} s  {peer / mine:.1f}x")
+        megabytes = path.stat().st_size / 1e6
+        print(f"{name:24}{megabytes:6.0f} MB  rarebag {mine:.2f} s  pyarrow {peer:.2f} s  {peer / mine:.1f}x")
 
 
 def growth(args: argparse.Namespace) -> None:

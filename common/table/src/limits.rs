@@ -32,7 +32,11 @@ pub fn check_shape(rows: u64, columns: usize, size: u64) -> Result<(), String> {
     Ok(())
 }
 
-/// How many bytes an input of `size` bytes may unpack to.
-pub(crate) fn unpacked_bytes(size: u64) -> u64 {
-    size.saturating_mul(EXPANSION_RATIO).max(FREE_EXPANSION_BYTES)
+/// Refuses an input of `size` bytes that unpacks to too many.
+pub(crate) fn check_unpacked(bytes: u64, size: u64) -> Result<(), String> {
+    let most = size.saturating_mul(EXPANSION_RATIO).max(FREE_EXPANSION_BYTES);
+    if bytes > most {
+        return Err(format!("it unpacks past the limit of {} MiB for its size; save it uncompressed", most >> 20));
+    }
+    Ok(())
 }

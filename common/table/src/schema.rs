@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::ReadOptions;
 use crate::drift::Profile;
+use crate::source::{Hints, header::Header};
 use crate::value::date::DatePart;
 use crate::value::number::NumberFormat;
 use crate::{Bagging, DateOrder, Label};
@@ -80,6 +82,22 @@ pub(crate) struct Origin {
     pub naming: Naming,
     pub encoding: Option<String>,
     pub separator: Option<u8>,
+    /// The sheet that the user named.
+    pub sheet: Option<String>,
+}
+
+impl Origin {
+    pub fn new(header: &Header, options: &ReadOptions) -> Self {
+        let (encoding, sheet) = (options.encoding.clone(), options.sheet.clone());
+        Self { header: header.names(), naming: header.naming, encoding, separator: header.separator, sheet }
+    }
+
+    /// What to expect of a later file.
+    pub fn hints(&self) -> Hints {
+        let Self { header, naming, encoding, separator, sheet } = self.clone();
+        let headerless = naming != Naming::Header;
+        Hints { names: if headerless { Vec::new() } else { header }, headerless, encoding, separator, sheet }
+    }
 }
 
 /// Where a table's column names come from.

@@ -18,8 +18,7 @@ use crate::chunk::{Chunks, Want};
 use crate::error::{Error, Result, counted, quote_some};
 use crate::levels::LevelIndex;
 use crate::scan::{Places, Scanner};
-use crate::schema::Naming;
-use crate::source::{Hints, Request, Wave};
+use crate::source::{Request, Wave};
 use crate::targets::{Rows, TargetColumns};
 use crate::{Dataset, Findings, Input, Schema, Table, Target};
 
@@ -86,10 +85,7 @@ impl Opened {
 
 impl Input {
     fn open_for(&self, schema: &Schema) -> Result<Opened> {
-        let origin = &schema.origin;
-        let headerless = origin.naming != Naming::Header;
-        let names = if headerless { Vec::new() } else { origin.header.clone() };
-        let scanner = self.open(&Hints { names, headerless, encoding: origin.encoding.clone() })?;
+        let scanner = self.open(&schema.origin.hints())?;
         Ok(Opened { matching: Matching::new(&scanner, schema)?, scanner })
     }
 

@@ -57,8 +57,7 @@ impl Input {
         let value_type = heading.data_type.as_ref().map_or(ValueType::Text, ValueType::of);
         let mut schema = Schema::from_features(Vec::new());
         schema.label = Label { value_type, ..Label::new(&heading.name, Vec::new()) };
-        let (encoding, separator) = (self.options.encoding.clone(), header.separator);
-        schema.origin = Origin { header: header.names(), naming: header.naming, encoding, separator };
+        schema.origin = Origin::new(&header, &self.options);
         let mut notes = header.notes.clone();
         for (used, Found { values, note }) in uses.iter().zip(found) {
             let name = header.columns[used.column].name.clone();

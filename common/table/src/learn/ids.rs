@@ -134,10 +134,10 @@ fn last_word(name: &str) -> String {
     word[hump.map_or(0, |at| at + 1)..].to_lowercase()
 }
 
-fn is_id_name(name: &str) -> bool {
+pub(super) fn is_id_name(name: &str) -> bool {
     let words = "id uid uuid key pk no nr num number code index idx row rowid rownum ref reference serial";
     let last = last_word(name);
-    words.split(' ').any(|word| word == last) || name.to_lowercase().starts_with("id_")
+    words.split(' ').any(|word| word == last) || name.to_lowercase().starts_with("id_") || is_index_name(name)
 }
 
 /// Advice for a column that was kept as a feature, and whose name says that it identifies something.

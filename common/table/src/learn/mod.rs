@@ -15,14 +15,16 @@ use self::roles::{Assigned, Use};
 use crate::bags::BagColumn;
 use crate::cells::order_clues;
 use crate::chunk::{Chunks, Want};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, quote, quote_some};
 use crate::scan::{Places, Scanner};
-use crate::schema::{Column, Naming, Origin};
+use crate::schema::{Column, Origin};
 use crate::source::{Hints, Request, Wave};
 use crate::summary::passed_over;
 use crate::targets::Rows;
 use crate::value::date::{OrderClues, Stamp};
-use crate::{Dataset, Input, Objective, ReadOptions, Roles, Schema, SkippedColumn, Summary, Table, Target, drift};
+use crate::{
+    Dataset, Input, Objective, ReadOptions, Roles, Schema, Skip, SkippedColumn, Summary, Table, Target, drift,
+};
 
 /// A training table, and what was understood of it.
 #[derive(Clone, Debug)]
@@ -63,17 +65,16 @@ impl Input {
 
         let header = &scanner.header;
         let name = |column: Option<usize>| column.map(|column| header.columns[column].name.clone());
-        let (encoding, separator) = (self.options.encoding.clone(), header.separator);
         let mut schema = Schema {
             label,
             weight: name(targets.weight),
             group: name(targets.group),
             time: name(targets.time),
-            origin: Origin { header: header.names(), naming: header.naming, encoding, separator },
+            origin: Origin::new(header, &self.options),
             ..Schema::from_features(Vec::new())
         };
         let mut notes: Vec<String> = header.notes.iter().cloned().chain(passed_over(passed)).collect();
-        let (mut columns, mut features, mut grouping) = (Vec::new(), Vec::new(), None);
+        let (mut columns, mut features) = (Vec::new(), Vec::new());
         for (used, Found { values, note }) in uses.iter().zip(found) {
             let name = header.columns[used.column].name.clone();
             notes.extend(note);
@@ -81,7 +82,6 @@ impl Input {
                 Err(reason) => skipped.push(SkippedColumn { name, reason }),
                 Ok(Values { reading, features: own }) => {
                     let column = Column { name, reading };
-                    grouping = grouping.or_else(|| ids::grouping_advice(&column.name));
                     columns.push(column::describe(&column, &own));
                     for (feature, blocks) in own {
                         schema.features.push(feature);
@@ -91,14 +91,11 @@ impl Input {
                 }
             }
         }
-        notes.extend(grouping.filter(|_| targets.group.or(targets.bag).is_none() && header.naming == Naming::Header));
         if features.is_empty() {
-            let reasons: Vec<_> = skipped
-                .iter()
-                .take(12)
-                .map(|column| format!("; {:?} is left out ({})", column.name, column.reason))
-                .collect();
-            return Err(Error::table(&scanner.name, format!("it has no column to learn from{}", reasons.concat())));
+            return self.learn_from_serials(roles, &skipped, &scanner.name);
+        }
+        if targets.group.is_none() {
+            notes.extend(columns.iter().find_map(|column| ids::grouping_advice(&column.name)));
         }
         let table = Table::from_blocks(&blocks, features);
         let giveaways;
@@ -131,6 +128,22 @@ impl Input {
             }
         }
         Ok(Learned { dataset, summary, kept_rows: places.kept, hints })
+    }
+
+    /// Where every column was left out, one that merely counts upwards must have been meant as the feature.
+    fn learn_from_serials(&self, roles: &Roles, skipped: &[SkippedColumn], file: &str) -> Result<Learned> {
+        let is_serial = |column: &&SkippedColumn| column.reason == Skip::RowNumber && !ids::is_id_name(&column.name);
+        let serials: Vec<_> = skipped.iter().filter(is_serial).map(|column| column.name.clone()).collect();
+        if serials.is_empty() {
+            let reason = |column: &SkippedColumn| format!("; {} is left out ({})", quote(&column.name), column.reason);
+            let reasons: String = skipped.iter().take(12).map(reason).collect();
+            return Err(Error::table(file, format!("it has no column to learn from{reasons}")));
+        }
+        let note =
+            format!("{} may only number the rows, but there is nothing else to learn from", quote_some(&serials));
+        let mut learned = self.learn(&Roles { include: [&roles.include[..], &serials].concat(), ..roles.clone() })?;
+        learned.summary.notes.push(note);
+        Ok(learned)
     }
 }
 

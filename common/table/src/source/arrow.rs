@@ -22,11 +22,16 @@ pub(super) fn open(stored: &Stored, start: &[u8]) -> Result<Source> {
             StreamReader::try_new(BufReader::new(stored.reader()?), None).map(|stream| Box::new(stream) as _)
         };
         let reader = reader.map_err(damaged)?;
-        let (schema, mut batches, mut rows) = (reader.schema(), Vec::new(), 0_u64);
+        let (schema, mut batches, mut rows, mut bytes) = (reader.schema(), Vec::new(), 0_u64, 0);
         for batch in reader {
             let batch = batch.map_err(damaged)?;
             rows = rows.saturating_add(batch.num_rows() as u64);
-            limits::check_shape(rows, batch.num_columns(), stored.size).map_err(|p| Error::table(&stored.name, p))?;
+            // A dictionary is shared between batches, and so is not counted.
+            let own = batch.columns().iter().map(|array| array.to_data());
+            bytes += own.map(|data| data.buffers().iter().map(|buffer| buffer.len() as u64).sum::<u64>()).sum::<u64>();
+            limits::check_shape(rows, batch.num_columns(), stored.size)
+                .and(limits::check_unpacked(bytes, stored.size))
+                .map_err(|p| Error::table(&stored.name, p))?;
             batches.push(batch);
         }
         Ok((schema, batches))

@@ -13,13 +13,15 @@ use crate::chunk::Storage;
 use crate::error::{Error, Result, guarded, quote, quote_some};
 use crate::{ReadOptions, limits, summary};
 
+/// The filled cells of a sheet, by row and column.
+type Cells = Vec<(usize, usize, Data)>;
 /// The filled cells of one row, by column.
 type Row = Vec<(usize, Data)>;
 
 pub(super) fn open(stored: &Stored, options: &ReadOptions, hints: &Hints) -> Result<Source> {
     let name = &stored.name;
     let bytes: Arc<[u8]> = stored.read(stored.reader()?)?.into();
-    let (cells, note) = guarded(name, || read_sheet(stored, bytes, options.sheet.as_deref()))?;
+    let (cells, note) = guarded(name, || read_sheet(stored, bytes, options.sheet.as_deref(), hints.sheet.as_deref()))?;
     let cells: Vec<_> = cells.into_iter().filter(|(row, ..)| *row >= options.skip_rows.unwrap_or(0)).collect();
     let left = cells.iter().map(|&(_, column, _)| column).min().unwrap_or(0);
     let width = cells.iter().map(|&(_, column, _)| column + 1 - left).max().unwrap_or(0);
@@ -60,30 +62,29 @@ fn cell(row: &Row, column: usize) -> &Data {
     row.binary_search_by_key(&column, |(column, _)| *column).map_or(&Data::Empty, |at| &row[at].1)
 }
 
-/// A sheet's filled cells by row and column, and a note if the sheet was one of several.
+/// A sheet's cells, and a note if the sheet was one of several.
 fn read_sheet(
     stored: &Stored,
     bytes: Arc<[u8]>,
     wanted: Option<&str>,
-) -> Result<(Vec<(usize, usize, Data)>, Option<String>)> {
+    expected: Option<&str>,
+) -> Result<(Cells, Option<String>)> {
     let name = &stored.name;
     if let Ok(mut archive) = zip::ZipArchive::new(Cursor::new(&bytes)) {
         let sizes = (0..archive.len()).filter_map(|at| archive.by_index_raw(at).ok().map(|entry| entry.size()));
-        let most = limits::unpacked_bytes(stored.size);
-        if sizes.fold(0, u64::saturating_add) > most {
-            return Err(Error::table(name, format!("it unpacks past the limit of {} MiB for its size", most >> 20)));
-        }
+        limits::check_unpacked(sizes.fold(0, u64::saturating_add), stored.size).map_err(|p| Error::table(name, p))?;
     }
     let problem = "it is not a workbook that can be opened; if it has a password, or is a zip archive, unpack it first";
     let mut book = calamine::open_workbook_auto_from_rs(Cursor::new(bytes)).map_err(|_| Error::table(name, problem))?;
     let all = book.sheet_names();
+    let find = |name: &str| all.iter().find(|sheet| sheet.trim().eq_ignore_ascii_case(name.trim()));
+    let wanted = wanted.or(expected.filter(|name| find(name).is_some()));
     let is_visible = |sheet: &&calamine::Sheet| sheet.visible == calamine::SheetVisible::Visible;
     let sheets = match wanted {
         None => book.sheets_metadata().iter().filter(is_visible).map(|sheet| sheet.name.clone()).collect(),
         Some(wanted) => {
-            let sheet = all.iter().find(|sheet| sheet.trim().eq_ignore_ascii_case(wanted.trim()));
             let lacks = || Error::table(name, format!("it has no sheet {}, only {}", quote(wanted), quote_some(&all)));
-            vec![sheet.ok_or_else(lacks)?.clone()]
+            vec![find(wanted).ok_or_else(lacks)?.clone()]
         }
     };
     // The fullest sheet is the table; the others are covers, notes and charts.
@@ -99,10 +100,7 @@ fn read_sheet(
     Ok((fullest.0, (wanted.is_none() && all.len() > 1).then_some(note)))
 }
 
-fn filled_cells(
-    book: &mut Sheets<Cursor<Arc<[u8]>>>,
-    sheet: &str,
-) -> Result<Vec<(usize, usize, Data)>, calamine::Error> {
+fn filled_cells(book: &mut Sheets<Cursor<Arc<[u8]>>>, sheet: &str) -> Result<Cells, calamine::Error> {
     let mut cells = Vec::new();
     if let Sheets::Xlsx(book) = book {
         // Cell by cell, since one stray cell in a far corner would make a range huge.

@@ -22,7 +22,7 @@ pub(super) struct Layout {
     pub width: usize,
     /// Rows need not reach into nameless last columns.
     pub least_width: usize,
-    /// The header's cells, if there is one.
+    /// The header's cells, unless a row of data could have the same.
     names: Vec<String>,
 }
 
@@ -89,13 +89,8 @@ pub(super) fn find(file: &str, sample: &[Vec<&str>], options: &ReadOptions, hint
     if sample.is_empty() {
         return Err(Error::table(file, "it is empty"));
     }
-    let expected: HashSet<String> = hints.names.iter().filter(|n| !is_quantity(n)).map(|n| name_key(n)).collect();
-    let is_expected = |row: &[&str]| row.iter().any(|cell| expected.contains(&name_key(cell)));
-    let titles = if options.skip_rows.is_some() { 0 } else { count_titles(sample, is_expected) };
+    let (titles, has_header) = find_start(sample, options, hints);
     let (first, body) = (&sample[titles], &sample[titles + 1..]);
-    let has_header = options.header.unwrap_or_else(|| {
-        is_expected(first) || holds_names(first, &body[..body.len().min(WITNESSES)]).unwrap_or(!hints.headerless)
-    });
     let legend = body.split_first().filter(|(row, below)| has_header && is_legend(row, below)).map(|(row, _)| row);
     let first_row = titles + usize::from(has_header) + usize::from(legend.is_some());
     let rows = &sample[first_row..];
@@ -105,7 +100,7 @@ pub(super) fn find(file: &str, sample: &[Vec<&str>], options: &ReadOptions, hint
     } else {
         (0..first.len()).map(place_name).collect()
     };
-    let repeated = if has_header { names.clone() } else { Vec::new() };
+    let repeated = if has_header && !filled(first).all(is_quantity) { names.clone() } else { Vec::new() };
     // R writes no name above its row names.
     let counts_rows = |(at, row): (usize, &Vec<&str>)| row.len() == names.len() + 1 && row[0].parse() == Ok(at + 1);
     if has_header && rows.len() > 1 && rows.iter().enumerate().all(counts_rows) {
@@ -129,6 +124,39 @@ pub(super) fn find(file: &str, sample: &[Vec<&str>], options: &ReadOptions, hint
             .push("the first row looks like data, so columns go by position; --header overrides that".to_owned());
     }
     Ok((Layout { first_row, width: names.len(), least_width, names: repeated }, header))
+}
+
+/// How many rows stand above the table, and whether the next one is a header.
+fn find_start(sample: &[Vec<&str>], options: &ReadOptions, hints: &Hints) -> (usize, bool) {
+    let expected: HashSet<String> = hints.names.iter().map(|name| name_key(name)).collect();
+    let is_name = |cell: &str| expected.contains(&name_key(cell));
+    let is_expected = |row: &[&str]| {
+        // Names that are numbers count only if the row has nothing but names, all different.
+        let are_all_names = || filled(row).all(is_name) && filled(row).collect::<HashSet<_>>().len() == row.len();
+        filled(row).any(|cell| is_name(cell) && !is_quantity(cell)) || row.len() > 1 && are_all_names()
+    };
+    let below = |row: usize| &sample[row + 1..sample.len().min(row + 1 + WITNESSES)];
+    let titles = if options.skip_rows.is_some() { 0 } else { count_titles(sample, is_expected) };
+    if options.header == Some(false) || is_expected(&sample[titles]) {
+        return (titles, options.header.unwrap_or(true));
+    }
+    // Whatever stands above a row of words with a name that was asked for is no part of the table.
+    let is_header = |&row: &usize| {
+        let is_own_name =
+            |(at, cell): (usize, &&str)| is_name(cell) && below(row).iter().all(|row| row.get(at) != Some(cell));
+        !filled(&sample[row]).any(is_quantity)
+            && !below(row).is_empty()
+            && sample[row].iter().enumerate().any(is_own_name)
+    };
+    if let Some(row) = (titles..sample.len().min(50)).find(is_header).filter(|_| options.skip_rows.is_none()) {
+        return (row, true);
+    }
+    let verdict = holds_names(&sample[titles], below(titles));
+    let has_header = match hints.headerless {
+        true => verdict == Some(true) && !filled(&sample[titles]).any(is_quantity),
+        false => verdict != Some(false),
+    };
+    (titles, options.header.unwrap_or(has_header))
 }
 
 /// A column of text, as its first cells show it.

@@ -35,8 +35,10 @@ pub(crate) struct Hints {
     pub names: Vec<String>,
     /// Whether the training file had no header.
     pub headerless: bool,
-    /// The training file's encoding.
+    /// The training file's encoding, separator and sheet.
     pub encoding: Option<String>,
+    pub separator: Option<u8>,
+    pub sheet: Option<String>,
 }
 
 /// Consecutive blocks of the requested columns.

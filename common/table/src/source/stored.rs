@@ -75,7 +75,7 @@ impl Stored {
             }
             _ => return Ok(None),
         };
-        Ok(Some(Box::new(Bounded { inner, read: 0, most: limits::unpacked_bytes(self.size) })))
+        Ok(Some(Box::new(Bounded { inner, read: 0, size: self.size })))
     }
 
     /// The content from its start.
@@ -203,21 +203,17 @@ impl Read for Cursor {
     }
 }
 
-/// Fails once more than `most` bytes have been read.
+/// Fails once a file of `size` bytes has unpacked to too many.
 struct Bounded {
     inner: Reader,
     read: u64,
-    most: u64,
+    size: u64,
 }
 
 impl Read for Bounded {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.inner.read(buffer)?;
         self.read += count as u64;
-        if self.read > self.most {
-            let limit = format!("it unpacks past the limit of {} MiB for its size", self.most >> 20);
-            return Err(io::Error::other(format!("{limit}; if it is sound, unpack it first")));
-        }
-        Ok(count)
+        limits::check_unpacked(self.read, self.size).map(|()| count).map_err(io::Error::other)
     }
 }

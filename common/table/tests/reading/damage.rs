@@ -6,7 +6,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
-use rarebag_table::{Roles, RowReader, Schema, limits};
+use rarebag_table::{Format, ReadOptions, Roles, RowReader, Schema, limits};
 
 use crate::{Saved, assert_fails, label, learn, samples, try_learn};
 
@@ -121,5 +121,9 @@ fn input_past_a_limit_is_refused() {
     assert_fails(try_learn("1 1:1\n0 4000000000:1\n"), &["line 2", "limit"]);
     assert_fails(try_learn(format!("0 99999:1\n{}", "1\n".repeat(9000))), &["unpacks", "limit"]);
     let endless_row = zstd::encode_all(&vec![b'x'; 1 << 24][..], 1).unwrap().repeat(1000);
+    let padded_rows =
+        zstd::encode_all(format!("1,{}\n", " ".repeat(1 << 19)).repeat(8).as_bytes(), 1).unwrap().repeat(100);
+    let options = ReadOptions { format: Some(Format::JsonLines), ..ReadOptions::default() };
+    assert_fails(Saved::new(padded_rows).with(options).learn(&label("label")), &["unpacks past the limit of 256 MiB"]);
     assert_fails(try_learn(endless_row), &["line 1", "row", "limit"]);
 }

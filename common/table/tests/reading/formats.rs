@@ -9,7 +9,7 @@ use crate::{Saved, assert_fails, cells, codes, label, learn, try_learn};
 #[track_caller]
 fn assert_reads_clean(form: &str, input: &Input) {
     let clean = learn(csv()).dataset;
-    let learned = input.learn(&label("last")).or_else(|_| input.learn(&label("label")));
+    let learned = input.learn(&label("label")).or_else(|_| input.learn(&label("last")));
     let labelled = input.labelled(&clean.schema, None).map(|labelled| labelled.dataset);
     for dataset in [learned.map(|learned| learned.dataset), labelled] {
         let dataset = dataset.unwrap_or_else(|error| panic!("{form}: {error}"));
@@ -75,6 +75,7 @@ fn every_layout_of_text_reads_alike() {
         ("no last line end", clean.trim_end().to_owned()),
         ("title", format!("Payments, January\n\n# exported today\n{clean}")),
         ("padded title", format!("Payments;;;;\nExported;2024-02-01;;;\n;;;;\n{semicolons}")),
+        ("two header rows", format!("money,person,person,when,outcome\n{clean}")),
         ("empty rows", format!("\n{header}\n\n{top},,,,\n \n{bottom}\n\n")),
         ("footer", format!("{clean}\n(60 rows affected)\n")),
         ("totals", format!("{clean}Total,1500,,,\n")),

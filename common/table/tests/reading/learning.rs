@@ -34,9 +34,16 @@ fn ids_and_dead_columns_are_left_out() {
 }
 
 #[test]
+fn a_lone_column_that_counts_is_used_unless_it_is_called_an_id() {
+    let counting = |name: &str| try_learn(table(&format!("{name},label"), 50, |n| format!("{n},{}", n / 40)));
+    assert!(counting("depth").unwrap().summary.notes[0].contains("may only number the rows"));
+    assert_fails(counting("RowID"), &["no column to learn from", "--include"]);
+}
+
+#[test]
 fn a_column_that_gives_the_label_away_is_named() {
     let text = table("noise,signal,refund,status,label", 2000, |n| {
-        let rare = u64::from(keyed(0, n) % 20 == 0);
+        let rare = u64::from(keyed(0, n).is_multiple_of(20));
         let (signal, refund) = (keyed(2, n) % 100 + 70 * rare, rare * (1 + keyed(3, n) % 500));
         format!(
             "{}.5,{signal},{refund},{},{rare}",

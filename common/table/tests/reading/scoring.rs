@@ -1,11 +1,11 @@
 //! Reading by a stored schema.
 
 use arrow_array::cast::AsArray;
-use rarebag_table::{Error, Features, RowReader, Schema};
+use rarebag_table::{Error, Features, ReadOptions, RowReader, Schema};
 
 use crate::learning::table;
 use crate::samples::{self, csv, separated};
-use crate::{Saved, assert_fails, cells, learn};
+use crate::{Saved, assert_fails, cells, label, learn};
 
 fn features(schema: &Schema, bytes: impl AsRef<[u8]>) -> Result<Features, Error> {
     Saved::new(bytes).input().features(schema, None, &[])
@@ -32,6 +32,22 @@ fn one_row_reads_as_it_did_among_the_others() {
         assert_eq!(reader.read(&object, &mut values).unwrap(), 0);
         assert_eq!(Vec::from_iter(values.into_iter().map(|value| Some(value).filter(|v| !v.is_nan()))), expected);
     }
+}
+
+#[test]
+fn what_was_said_in_training_need_not_be_said_again() {
+    let text = format!("a~b~c~d~e\n1~2~3~4~5\n{}", separated(b'~', |_, _| {}));
+    let options = ReadOptions { separator: Some(b'~'), skip_rows: Some(2), ..ReadOptions::default() };
+    let dataset = Saved::new(&text).with(options).learn(&label("label")).unwrap().dataset;
+    assert_eq!(cells(&features(&dataset.schema, text).unwrap().table), cells(&dataset.table));
+}
+
+#[test]
+fn no_row_is_lost_or_gained_at_a_doubtful_header() {
+    let numbered = learn("3,5,label\n3,5,a\n1,2,b\n").dataset.schema;
+    assert_eq!(cells(&features(&numbered, "5,3\n5,3\n").unwrap().table), [[Some(3.0)], [Some(5.0)]]);
+    let single = learn("x,label\n1,a\n2,b\n").dataset.schema;
+    assert_eq!(cells(&features(&single, "x\n1\n\"\"\n3\n").unwrap().table), [[Some(1.0), None, Some(3.0)]]);
 }
 
 #[test]

@@ -16,9 +16,10 @@ pub(super) struct Dialect {
 
 impl Dialect {
     /// The dialect under which the most records of `start` have one width.
-    pub fn sniff(start: &str, separator: Option<u8>) -> Self {
+    pub fn sniff(start: &str, separator: Option<u8>, expected: Option<u8>) -> Self {
         // On a tie the first wins: a comma may be a decimal mark, and the others rarely stand in a cell.
-        let candidates = separator.map_or(vec![b'\t', b';', b'|', b',', 1], |separator| vec![separator]);
+        let usual = [b'\t', b';', b'|', b',', 1].into_iter().chain(expected.filter(|&byte| byte != b' '));
+        let candidates = separator.map_or_else(|| usual.collect(), |separator| vec![separator]);
         let (mut best, mut best_share) = (Self::with(separator.unwrap_or(b','), start), 0.0);
         for candidate in candidates.into_iter().filter(|&candidate| memchr(candidate, start.as_bytes()).is_some()) {
             let dialect = Self::with(candidate, start);

@@ -54,7 +54,7 @@ pub(super) fn open(text: Text, options: &ReadOptions, hints: &Hints) -> Result<S
     let size = if text.start.matches(['\r', '\n']).nth(100).is_some() { 1 << 14 } else { 1 << 20 };
     let start = String::from_utf8_lossy(&text.stored.read(reader.take(size))?).into_owned();
     let whole_lines = if (start.len() as u64) < size { None } else { start.rfind(['\r', '\n']) };
-    let dialect = Dialect::sniff(&start[..whole_lines.unwrap_or(start.len())], separator);
+    let dialect = Dialect::sniff(&start[..whole_lines.unwrap_or(start.len())], separator, hints.separator);
 
     let mut csv = Csv { text, dialect, offset, layout: Layout::default() };
     let records = csv.sample()?;
@@ -153,8 +153,10 @@ impl Csv {
             }
             let fits = cells.len() >= self.layout.least_width && is_blank(record.clone().skip(self.layout.width));
             let is_footer = || is_last && last_row < Some(at) && layout::is_remark(record.clone());
-            if is_blank(record.clone()) {
-                passed_over += usize::from(cells.len() > 1);
+            // In a table of one column, `""` is how a row with a missing cell is written.
+            let is_lone_gap = self.layout.width == 1 && cells.len() == 1 && records.source(at).starts_with('"');
+            if is_blank(record.clone()) && !is_lone_gap {
+                passed_over += usize::from(cells.len() > 1 || self.layout.width == 1 && Some(at) < last_row);
             } else if total == Some(at)
                 || self.layout.is_header(record.clone())
                 || !fits && (is_footer() || records.cell(cells.start).starts_with('#'))

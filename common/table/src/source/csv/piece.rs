@@ -24,7 +24,7 @@ pub(in crate::source) struct Piece {
 
 /// The length of the whole records in `bytes`, which start a text unless `csv` has.
 pub(in crate::source) fn whole_records(csv: Option<&Csv>, bytes: &[u8], separator: Option<u8>) -> usize {
-    let sniff = || Dialect::sniff(&String::from_utf8_lossy(&bytes[..bytes.len().min(1 << 14)]), separator);
+    let sniff = || Dialect::sniff(&String::from_utf8_lossy(&bytes[..bytes.len().min(1 << 14)]), separator, None);
     csv.map_or_else(sniff, |csv| csv.dialect).last_record_end(bytes)
 }
 

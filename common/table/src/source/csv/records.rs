@@ -96,6 +96,11 @@ impl Records {
         self.starts[record][1] as usize
     }
 
+    /// A record as it is written.
+    pub fn source(&self, record: usize) -> &str {
+        &self.text[self.offset(record)..self.offset(record + 1)]
+    }
+
     #[inline(always)]
     pub fn cell(&self, cell: usize) -> &str {
         let [start, end] = self.cells[cell];

@@ -41,10 +41,8 @@ pub(super) fn open(stored: &Stored) -> Result<Source> {
         |count: &dyn Fn(usize) -> i64| (0..groups.len()).fold(0, |sum, at| (count(at) as u64).saturating_add(sum));
     let width = metadata.schema().fields().len();
     limits::check_shape(total(&|at| groups[at].num_rows()), width, stored.size).map_err(|p| Error::table(&name, p))?;
-    let most = limits::unpacked_bytes(stored.size);
-    if total(&|at| groups[at].total_byte_size()) > most {
-        return Err(Error::table(&name, format!("it unpacks past the limit of {} MiB for its size", most >> 20)));
-    }
+    limits::check_unpacked(total(&|at| groups[at].total_byte_size()), stored.size)
+        .map_err(|p| Error::table(&name, p))?;
     let (schema, mut leaves) = (metadata.parquet_schema(), vec![None; width]);
     for (leaf, column) in schema.columns().iter().enumerate() {
         if let Some(slot) = leaves.get_mut(schema.get_column_root_idx(leaf)) {

@@ -30,11 +30,12 @@ impl<'a> Decoder<'a> {
         use DataType::*;
         use Encoding::{PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY};
         let value_type = if let Dictionary(_, values) = data_type { values } else { data_type };
-        let is_known = match (chunk.column_type(), value_type, want) {
-            (Type::INT32, Int8 | Int16 | Int32 | UInt8 | UInt16, Want::Numbers(_) | Want::Words) => true,
-            (Type::INT64, Int64, Want::Numbers(_) | Want::Words) => true,
-            (Type::FLOAT, Float32, Want::Numbers(_)) | (Type::DOUBLE, Float64, Want::Numbers(_)) => true,
-            (Type::BYTE_ARRAY, Utf8 | LargeUtf8 | Utf8View, Want::Words) => true,
+        let is_known = match (chunk.column_type(), value_type) {
+            (Type::INT32, Int8 | Int16 | Int32 | UInt8 | UInt16) | (Type::INT64, Int64) => {
+                matches!(want, Want::Numbers(_) | Want::Words)
+            }
+            (Type::FLOAT, Float32) | (Type::DOUBLE, Float64) => matches!(want, Want::Numbers(_)),
+            (Type::BYTE_ARRAY, Utf8 | LargeUtf8 | Utf8View) => matches!(want, Want::Words),
             _ => false,
         };
         // Some writers list the old packing of levels for a column that has none.
