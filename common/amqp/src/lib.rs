@@ -14,6 +14,7 @@
 //! | `letter`, `parts` | What is said, and how does it fit in messages? |
 //! | `session`, `link` | How is a connection used, and replaced when it breaks? |
 //! | `job`, `worker` | What does each end do? |
+//! | `queue` | How are a user's own queues read and written? |
 //! | `status` | Who is there? |
 
 mod broker;
@@ -22,6 +23,7 @@ mod job;
 mod letter;
 mod link;
 mod parts;
+mod queue;
 mod session;
 mod status;
 mod topology;
@@ -29,7 +31,8 @@ mod worker;
 
 pub use broker::{Broker, Credentials};
 pub use error::Error;
-pub use job::{Job, Withdrawal};
+pub use job::{Job, Series, Withdrawal};
+pub use queue::{Inlet, Outlet, QueueName};
 pub use status::{FailedTask, JobStatus, Status, WorkerStatus};
 pub use topology::RELEASE;
 pub use worker::Worker;

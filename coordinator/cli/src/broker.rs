@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::Args;
-use rarebag_amqp::{Broker, Credentials, Job, Withdrawal};
+use rarebag_amqp::{Broker, Credentials, Job, QueueName, Series, Withdrawal};
 use rarebag_coordinator::{Dispatcher, job_key};
 use rarebag_table::Dataset;
 use serde::Serialize;
@@ -40,13 +40,18 @@ impl ConnectionArgs {
     /// The broker, if one is named.
     fn broker(&self) -> anyhow::Result<Option<Broker>> {
         let Some(url) = self.broker.as_deref().filter(|url| !url.is_empty()) else { return Ok(None) };
+        self.at(url, "--broker").map(Some)
+    }
+
+    /// The broker at `url`, which `flag` gave.
+    fn at(&self, url: &str, flag: &str) -> anyhow::Result<Broker> {
         let password = match &self.broker_password_file {
             Some(path) => Some(read(path, "--broker-password-file")?),
             None => std::env::var("RAREBAG_BROKER_PASSWORD").ok(),
         };
         let ca = self.broker_ca.as_deref().map(|path| read(path, "--broker-ca")).transpose()?;
         let broker = Broker::new(url, Credentials { user: self.broker_user.clone(), password, ca });
-        Ok(Some(broker.map_err(|error| Usage(format!("--broker: {error}")))?))
+        Ok(broker.map_err(|error| Usage(format!("{flag}: {error}")))?)
     }
 
     /// The broker, for a command that cannot do without.
@@ -97,6 +102,24 @@ impl BrokerArgs {
         let job = Job::start(&broker, job_key(dataset, settings))?;
         started(job.withdrawal())?;
         Ok(Dispatcher::new(Box::new(job)).with_worker_timeout(Duration::from_secs(self.worker_timeout.into())))
+    }
+
+    /// As [`Self::dispatcher`], for work that has no end and is never resumed.
+    pub fn endless_dispatcher(&self) -> anyhow::Result<Dispatcher> {
+        let Some(broker) = self.connection.broker()? else { return Ok(Dispatcher::local()) };
+        let series = Box::new(Series::start(broker)?);
+        Ok(Dispatcher::new(series).with_worker_timeout(Duration::from_secs(self.worker_timeout.into())))
+    }
+
+    /// The queue that `place` names, if it is a broker's URL that ends in `queue=NAME`.
+    pub fn queue(&self, place: &Path) -> anyhow::Result<Option<QueueName>> {
+        let is_url = |text: &&str| text.starts_with("amqp://") || text.starts_with("amqps://");
+        let Some(url) = place.to_str().filter(is_url) else { return Ok(None) };
+        let split = url.rsplit_once("?queue=").or_else(|| url.rsplit_once("&queue="));
+        let split = split.filter(|(_, name)| !name.contains(['&', '@']));
+        let (url, name) = split.ok_or_else(|| Usage("a queue's URL must end in ?queue=NAME".into()))?;
+        let queue = QueueName::new(self.connection.at(url, "the queue")?, name);
+        Ok(Some(queue.map_err(|error| Usage(error.to_string()))?))
     }
 }
 

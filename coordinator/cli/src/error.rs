@@ -15,6 +15,9 @@ pub enum Error {
     /// Training failed or was cancelled.
     #[error(transparent)]
     Train(#[from] rarebag_coordinator::TrainError),
+    /// A stream cannot go on.
+    #[error(transparent)]
+    Stream(#[from] rarebag_stream::StreamError),
     /// A model file could not be read.
     #[error("cannot read the model {}: {cause}", path.display())]
     ModelUnreadable {

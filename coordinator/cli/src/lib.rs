@@ -33,6 +33,7 @@ mod reasons;
 mod report;
 mod resampler;
 mod serve;
+mod stream;
 mod summary;
 mod trainer;
 
@@ -52,8 +53,10 @@ pub use rarebag_coordinator::{
 };
 pub use rarebag_metrics::{Choice, Confusion, Estimate, Expected, Metric, Metrics, Threshold};
 pub use rarebag_model::Combine;
+pub use rarebag_stream::{Biased, Counts, Period, Sampling, StreamError, StreamSettings, StreamSummary, Tally};
 pub use rarebag_table::{Dataset, Findings, Objective, ReadOptions, Roles, Schema};
 pub use reasons::{Reason, Reasons};
 pub use resampler::{ClassCounts, Resampler, Resampling};
+pub use stream::Stream;
 pub use summary::{ColumnSummary, Importance, Inspection, MemberSummary, Training};
 pub use trainer::{Trained, Trainer};

@@ -2,6 +2,7 @@
 
 mod desk;
 mod porter;
+mod series;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, mpsc};
@@ -15,6 +16,7 @@ use tracing::Instrument;
 
 use self::desk::Desk;
 use self::porter::Porter;
+pub use self::series::Series;
 use crate::letter::Letter;
 use crate::link::Link;
 use crate::session::{Receipt, Session, insist};

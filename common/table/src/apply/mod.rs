@@ -11,7 +11,7 @@ use arrow_array::ArrayRef;
 pub use self::bags::BagFeatures;
 use self::columns::FeatureReader;
 use self::matching::Matching;
-pub use self::open::{Arrivals, ClosedSchema, OpenSchema};
+pub use self::open::{Arrivals, ClosedSchema, OpenSchema, Part, PartReader};
 pub use self::row::RowReader;
 use crate::bags::BagColumn;
 use crate::chunk::{Chunks, Want};

@@ -12,6 +12,7 @@ use crate::chunk::{Chunks, Want};
 use crate::error::{Error, Result};
 use crate::label::ValueType;
 use crate::learn::first_rows::Outline;
+use crate::scan::Places;
 use crate::source::Request;
 use crate::value::number::NumberFormat;
 use crate::value::text::{fold, is_missing, loosen, trim};
@@ -129,54 +130,27 @@ impl OpenSchema {
         if is_typed { stored } else { Label::new(&stored.column, stored.classes) }
     }
 
-    /// Hands `take` the rows in parts, in order, with the columns in `keep`. Gives notes on what was odd about them.
-    pub fn read<E: From<Error>>(
-        &mut self,
-        input: &Input,
-        keep: &[String],
-        mut take: impl FnMut(&Self, Arrivals) -> Result<(), E>,
-    ) -> Result<Vec<String>, E> {
-        let (schema, is_text) = (self.schema.clone(), self.text_features());
-        let opened = input.open_for(&schema)?;
-        let is_number: Vec<bool> = is_text.iter().map(|is_text| !is_text).collect();
-        let mut reader = FeatureReader::new(&opened, &schema, Some(&is_number), &input.options)?;
-        let (numbers, own, kept) = (reader.requests(), self.own_requests(&opened)?, opened.kept_requests(keep)?);
-        let requests = [&numbers[..], &own, &kept].concat();
-        for wave in opened.scanner.waves(&requests, CELLS) {
-            let (mut wave, places) = wave?;
-            let kept = opened.kept(&mut wave, &kept)?;
-            let mut own = wave.columns.split_off(numbers.len()).into_iter();
-            let mut next = || own.next().expect("each request gives a column");
-            let batches = reader.table(wave, &places)?.map_batches(Batch::clone);
-            let labels = self.classes.number(next(), (loosen, limits::CLASSES), |class| class.map(|c| c as u16));
-            if let Some(row) = labels.iter().position(|&class| class == Some(limits::CLASSES as u16)) {
-                let problem = format!("it has more classes than the limit of {}; is it the label?", limits::CLASSES);
-                return Err(Error::value(places.of(row), &schema.label.column, problem).into());
-            }
-            let ids = self.id.as_ref().map(|id| ids(next()).map_err(|cause| Error::value(places.file(), id, cause)));
-            let column = |(feature, levels): (usize, &mut Vocabulary)| match is_text[feature] {
-                true => levels.number(next(), (|word| fold(word).into(), Self::MAX_LEVELS), |level| {
-                    level.map_or(0.0, |level| level as f32 + 1.0)
-                }),
-                false => batches.iter().map(|batch| batch.column(feature)).collect::<Vec<_>>().concat(),
-            };
-            let columns = self.levels.iter_mut().enumerate().map(column).collect();
-            take(self, Arrivals { columns, labels, ids: ids.transpose()?.unwrap_or_default(), kept })?;
-        }
-        Ok(reader.findings().lines())
+    /// What reads rows for [`Self::number`]. It holds only what never changes.
+    pub fn reader(&self) -> PartReader {
+        PartReader { schema: self.schema.clone(), id: self.id.clone() }
     }
 
-    /// The label, the id, and the columns of text.
-    fn own_requests(&self, Opened { scanner, matching }: &Opened) -> Result<Vec<Request>> {
-        let request = |name: &String, want: Want| {
-            let column = matching.find(&scanner.header, name);
-            Ok((column.ok_or_else(|| scanner.header.lacks(&scanner.name, name, "the stream began with it"))?, want))
+    /// Numbers the levels and classes of the next rows.
+    pub fn number(&mut self, Part { batches, words, ids, kept, places }: Part) -> Result<Arrivals> {
+        let (mut words, is_text) = (words.into_iter(), self.text_features());
+        let mut next = || words.next().expect("the reader asked for the label and each column of text");
+        let labels = self.classes.number(next(), (loosen, limits::CLASSES), |class| class.map(|class| class as u16));
+        if let Some(row) = labels.iter().position(|&class| class == Some(limits::CLASSES as u16)) {
+            let problem = format!("it has more classes than the limit of {}; is it the label?", limits::CLASSES);
+            return Err(Error::value(places.of(row), &self.schema.label.column, problem));
+        }
+        let column = |(feature, levels): (usize, &mut Vocabulary)| match is_text[feature] {
+            true => levels.number(next(), (|word| fold(word).into(), Self::MAX_LEVELS), |level| {
+                level.map_or(0.0, |level| level as f32 + 1.0)
+            }),
+            false => batches.iter().map(|batch| batch.column(feature)).collect::<Vec<_>>().concat(),
         };
-        let text = self.schema.features.iter().filter(|feature| feature.kind != FeatureKind::Number);
-        std::iter::once(request(&self.schema.label.column, Want::Words))
-            .chain(self.id.iter().map(|id| request(id, Want::Text)))
-            .chain(text.map(|feature| request(&feature.name, Want::Words)))
-            .collect()
+        Ok(Arrivals { columns: self.levels.iter_mut().enumerate().map(column).collect(), labels, ids, kept })
     }
 
     /// The schema of a model that knows the first `classes` classes.
@@ -201,6 +175,59 @@ impl OpenSchema {
         });
         let levels = levels.collect();
         ClosedSchema { schema, levels, classes }
+    }
+}
+
+/// Reads a stream's inputs.
+pub struct PartReader {
+    schema: Schema,
+    id: Option<String>,
+}
+
+/// Consecutive rows whose words are not yet numbered.
+pub struct Part {
+    batches: Vec<Batch>,
+    /// The label, then each column of text.
+    words: Vec<Chunks>,
+    ids: Vec<Option<u64>>,
+    kept: Kept,
+    places: Places,
+}
+
+impl PartReader {
+    /// Hands `take` the rows in order, with the columns in `keep`. Gives notes on what was odd about them.
+    pub fn read<E: From<Error>>(
+        &self,
+        input: &Input,
+        keep: &[String],
+        mut take: impl FnMut(Part) -> Result<(), E>,
+    ) -> Result<Vec<String>, E> {
+        let opened = input.open_for(&self.schema)?;
+        let is_number: Vec<bool> = self.schema.features.iter().map(|f| f.kind == FeatureKind::Number).collect();
+        let mut reader = FeatureReader::new(&opened, &self.schema, Some(&is_number), &input.options)?;
+        let (numbers, own, kept) = (reader.requests(), self.own_requests(&opened)?, opened.kept_requests(keep)?);
+        let requests = [&numbers[..], &own, &kept].concat();
+        for wave in opened.scanner.waves(&requests, CELLS) {
+            let (mut wave, places) = wave?;
+            let kept = opened.kept(&mut wave, &kept)?;
+            let mut words = wave.columns.split_off(numbers.len());
+            let ids =
+                self.id.as_ref().map(|id| ids(words.remove(0)).map_err(|cause| Error::value(places.file(), id, cause)));
+            let batches = reader.table(wave, &places)?.map_batches(Batch::clone);
+            take(Part { batches, words, ids: ids.transpose()?.unwrap_or_default(), kept, places })?;
+        }
+        Ok(reader.findings().lines())
+    }
+
+    /// The id, the label, and the columns of text.
+    fn own_requests(&self, Opened { scanner, matching }: &Opened) -> Result<Vec<Request>> {
+        let request = |name: &String, want: Want| {
+            let column = matching.find(&scanner.header, name);
+            Ok((column.ok_or_else(|| scanner.header.lacks(&scanner.name, name, "the stream began with it"))?, want))
+        };
+        let text = self.schema.features.iter().filter(|feature| feature.kind != FeatureKind::Number);
+        let words = [&self.schema.label.column].into_iter().chain(text.map(|feature| &feature.name));
+        self.id.iter().map(|id| request(id, Want::Text)).chain(words.map(|name| request(name, Want::Words))).collect()
     }
 }
 

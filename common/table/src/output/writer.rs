@@ -51,6 +51,11 @@ impl TableWriter {
         self.output.conclude(written)
     }
 
+    /// Whether the format stores each column's type, which later rows must then keep.
+    pub fn has_types(&self) -> bool {
+        self.output.has_types()
+    }
+
     /// Whether nobody reads what is written, so that the work may stop.
     pub fn is_closed(&self) -> bool {
         matches!(self.state, State::Closed)

@@ -95,6 +95,23 @@ impl Feed {
         Ok(self.cut()?.unwrap_or(Fed::Idle))
     }
 
+    /// Reads no more. The whole rows that have been read still come.
+    pub fn close(&mut self) {
+        if !self.has_ended {
+            for read in self.reads.try_iter().take(READS) {
+                if let Ok(Came::Text(text)) = read {
+                    self.text.extend(text);
+                }
+            }
+            let whole = match &self.stage {
+                Stage::Csv(_, csv) => csv::whole_records(Some(csv), &self.text, None),
+                _ => memchr::memrchr(b'\n', &self.text).map_or(0, |at| at + 1),
+            };
+            self.text.truncate(whole);
+            self.has_ended = true;
+        }
+    }
+
     fn cut(&mut self) -> Result<Option<Fed>> {
         if self.text.trim_ascii().is_empty() {
             return Ok(self.has_ended.then_some(Fed::End));

@@ -12,6 +12,7 @@ pub(crate) mod progress;
 mod resample;
 mod serve;
 mod status;
+mod stream;
 mod threshold;
 mod train;
 mod worker;
@@ -21,6 +22,7 @@ use std::ffi::OsString;
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 use rarebag_coordinator::TrainError;
+use rarebag_stream::StreamError;
 use rarebag_table::Error as TableError;
 
 use self::console::Console;
@@ -54,6 +56,7 @@ enum Command {
     Threshold(threshold::Threshold),
     Export(export::Export),
     Serve(serve::Serve),
+    Stream(Box<stream::Stream>),
     /// Take tasks from a broker until stopped
     Worker(worker::Args),
     /// Show a broker's workers, jobs, queue depth and failed tasks
@@ -77,6 +80,7 @@ impl Command {
             Self::Threshold(command) => command.run(console),
             Self::Export(command) => command.run(console),
             Self::Serve(command) => command.run(console),
+            Self::Stream(command) => command.run(console),
             Self::Worker(args) => args.run(console),
             Self::Status(args) => args.run(console),
             Self::Completions { shell } => {
@@ -96,6 +100,10 @@ pub(crate) struct Usage(pub String);
 fn is_usage(error: &anyhow::Error) -> bool {
     use crate::Error::{Table, Train};
     error.is::<Usage>()
+        || matches!(
+            error.downcast_ref(),
+            Some(StreamError::Train(TrainError::Flag { .. }) | StreamError::Rows(TableError::Options(_)))
+        )
         || matches!(error.downcast_ref(), Some(Train(TrainError::Flag { .. }) | Table(TableError::Options(_))))
         || matches!(error.downcast_ref(), Some(TrainError::Flag { .. }))
         || matches!(error.downcast_ref(), Some(TableError::Options(_)))

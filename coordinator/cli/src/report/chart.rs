@@ -19,6 +19,8 @@ pub struct Chart {
     pub axes: [&'static str; 2],
     /// Both axes run over this range.
     range: (f64, f64),
+    /// If the axis across counts rows, how many it spans.
+    rows: Option<f64>,
     /// What a model without skill, or without error, would draw.
     pub guide: String,
     /// SVG paths, each with its colour's number.
@@ -30,12 +32,13 @@ pub struct Tick {
     pub x: String,
     pub y: String,
     pub label: String,
+    pub across: String,
 }
 
 impl Chart {
     fn new(id: &'static str, title: &'static str, caption: &'static str, axes: [&'static str; 2]) -> Self {
         let (guide, lines, dots) = Default::default();
-        Self { id, title, caption, axes, range: (0.0, 1.0), guide, lines, dots }
+        Self { id, title, caption, axes, range: (0.0, 1.0), rows: None, guide, lines, dots }
     }
 
     fn place(&self, (x, y): (f64, f64)) -> (String, String) {
@@ -80,7 +83,13 @@ impl Chart {
                 1.0..1e3 => format!("{value:.0}"),
                 _ => number(value),
             };
-            Tick { x, y, label }
+            let across =
+                self.rows.map(|rows| match (rows * (value - self.range.0) / (self.range.1 - self.range.0)).round() {
+                    rows @ 1e6.. => format!("{}M", rows / 1e6),
+                    rows @ 1e3.. => format!("{}k", rows / 1e3),
+                    rows => rows.abs().to_string(),
+                });
+            Tick { x, y, across: across.unwrap_or_else(|| label.clone()), label }
         };
         let values = (0..8).map(|index| (first + f64::from(index)) * step);
         values.filter(|&value| value <= self.range.1 + step * 1e-9).map(tick).collect()
@@ -116,6 +125,22 @@ impl Chart {
             }
         }
         vec![precision, roc, calibration]
+    }
+
+    /// Shares against labelled rows, with one colour for each line and a dashed mark at each of `drifts`.
+    pub fn over_time(id: &'static str, name: &'static str, lines: &[Vec<(f64, f64)>], drifts: &[f64]) -> Self {
+        let mut chart = Self::new(id, name, "A dashed line marks a drift.", ["Labelled rows", name]);
+        let (last, least) = lines.iter().flatten().fold((5.0, 1.0), |(x, y), point| (point.0.max(x), point.1.min(y)));
+        // Each of these ranges has five steps, as the rows do.
+        let (low, rows) =
+            ([0.95, 0.9, 0.75, 0.5].into_iter().find(|&low| low <= least).unwrap_or(0.0), 5.0 * round_step(last));
+        (chart.range, chart.rows) = ((low, 1.0), Some(rows));
+        let across = |row: f64| low + (1.0 - low) * row / rows;
+        chart.guide = drifts.iter().map(|&row| chart.path([(across(row), low), (across(row), 1.0)])).collect();
+        for (colour, line) in lines.iter().enumerate().rev() {
+            chart.line(colour, line.iter().map(|&(row, share)| (across(row), share)));
+        }
+        chart
     }
 
     /// Mean actual against mean predicted values.

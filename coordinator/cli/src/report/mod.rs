@@ -2,6 +2,7 @@
 
 mod chart;
 mod comparison;
+mod stream;
 
 use askama::Template;
 use rarebag_metrics::{Confusion, Curve, Estimate, Metric, Metrics, Point, Threshold};
