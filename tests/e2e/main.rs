@@ -12,4 +12,5 @@ mod reading;
 mod report;
 mod resample;
 mod serve;
+mod stream;
 mod train;

@@ -13,7 +13,6 @@ use rarebag_numeric::simd::level;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::knob;
 use crate::member::Member;
 use crate::recent::Recent;
 use crate::rows::Rows;
@@ -21,6 +20,15 @@ use crate::windows::{Plan, TIERS};
 
 /// The log-odds of a class that has no member yet.
 pub const UNLEARNT: f64 = -16.0;
+/// The fall in a weight's logarithm for each unit of debt.
+const SHARPNESS: f64 = 0.06;
+/// No more debt than this is carried to the next chunk, so a member can recover when its concept returns.
+const MOST_OLD_DEBT: f64 = 40.0;
+/// So many rows of the scarcer side halve a debt; but one chunk does no more than that.
+const HALF_LIFE: f64 = 40.0;
+const FORM_FADE: f64 = 0.9;
+/// The least probability that a member is charged for, since the others temper a confident mistake.
+const DOUBT: f32 = 0.005;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Seat {
@@ -93,11 +101,10 @@ impl Head {
         let (rows, own) = (targets.len() as f64, f64::from(targets.iter().sum::<f32>()));
         let rate = (own + 0.5) / (rows + 1.0);
         let guessing = -own * ln(rate) - (rows - own) * ln(1.0 - rate);
-        let fade = fading(own.min(rows - own), knob("HALF", 60.0)).max(knob("FADE", 0.5));
+        let fade = fading(own.min(rows - own), HALF_LIFE).max(0.5);
         let losses: Vec<f64> = scores.members.iter().map(|outputs| log_loss(outputs, targets)).collect();
         let mean = self.seats.iter().zip(&losses).map(|(seat, loss)| seat.weight * loss).sum::<f64>();
-        let eta = knob("ETA", 0.08);
-        let charge = |debt: f64, loss: f64| debt.min(knob("CAP", 4.0) / eta) * fade + loss - mean;
+        let charge = |debt: f64, loss: f64| debt.min(MOST_OLD_DEBT) * fade + loss - mean;
         let mut forms = self.forms.map(|form| Form { debt: charge(form.debt, mean), surprise: 0.0, ..form });
         for (seat, &loss) in self.seats.iter_mut().zip(&losses) {
             seat.loss = charge(seat.loss, loss);
@@ -106,8 +113,8 @@ impl Head {
                 let foretold = guessing * (form.loss + 1.0) / (form.guessing + 1.0);
                 forms[tier] = Form {
                     debt: charge(form.debt, loss),
-                    loss: form.loss * knob("FORM", 0.9) + loss,
-                    guessing: form.guessing * knob("FORM", 0.9) + guessing,
+                    loss: form.loss * FORM_FADE + loss,
+                    guessing: form.guessing * FORM_FADE + guessing,
                     surprise: (loss - foretold).max(0.0),
                 };
             }
@@ -115,8 +122,8 @@ impl Head {
         let mut newcomers = Vec::new();
         for (Plan { tier, freshness, .. }, member) in fitted.into_iter().take(most) {
             self.seats.iter_mut().filter(|seat| seat.newest_of == Some(tier)).for_each(|seat| seat.newest_of = None);
-            // What surprised its forerunner, it has seen.
-            let loss = forms[tier].debt - forms[tier].surprise * freshness.powf(knob("FPOW", 1.0)) * knob("BONUS", 1.0);
+            // It has seen what surprised its forerunner, which may or may not last.
+            let loss = forms[tier].debt - forms[tier].surprise * freshness / 2.0;
             newcomers.push(Seat { member: member.into(), weight: 0.0, loss, newest_of: Some(tier) });
         }
         self.seats.sort_by(|a, b| a.loss.total_cmp(&b.loss));
@@ -125,7 +132,7 @@ impl Head {
         let least = self.seats.iter().map(|seat| seat.loss).reduce(f64::min).unwrap_or(0.0);
         self.forms = forms.map(|form| Form { debt: form.debt - least, ..form });
         self.seats.iter_mut().for_each(|seat| seat.loss -= least);
-        self.weigh(|debt| exp(-eta * debt));
+        self.weigh(|debt| exp(-SHARPNESS * debt));
     }
 
     /// Shares the weight out in proportion to each member's `merit`, given its loss.
@@ -146,16 +153,15 @@ pub fn probabilities(log_odds: &[f32]) -> Vec<f32> {
     values
 }
 
-/// The summed log loss. One row adds only so much, since the other members temper a confident mistake.
+/// The summed log loss.
 fn log_loss(log_odds: &[f32], targets: &[f32]) -> f64 {
-    let floor = knob("FLOOR", 1e-3) as f32;
     let mut margins: Vec<f32> =
         log_odds.iter().zip(targets).map(|(odds, target)| odds * (2.0 * target - 1.0)).collect();
     margins.resize(margins.len().next_multiple_of(16), f32::MAX);
     dispatch!(level(), simd => {
         let mut total = f32x16::splat(simd, 0.0);
         for lanes in margins.as_chunks().0 {
-            total -= ln_lanes(sigmoid_lanes(simd, f32x16::load_array_ref(simd, lanes)) * (1.0 - floor) + floor);
+            total -= ln_lanes(sigmoid_lanes(simd, f32x16::load_array_ref(simd, lanes)) * (1.0 - DOUBT) + DOUBT);
         }
         total.to_array().into_iter().map(f64::from).sum()
     })

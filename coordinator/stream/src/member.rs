@@ -11,8 +11,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::knob;
 use crate::rows::Rows;
+
+/// The rows that a member's bin edges come from. Each member has other edges, so few are enough.
+const EDGE_ROWS: usize = 192;
 
 /// A fitted member. Its output is log-odds at the stream's own class rates.
 #[derive(Serialize, Deserialize)]
@@ -85,12 +87,11 @@ impl Exercise {
         // Up to a third of the rows that give the edges are of the scarcer side, so that its tails are resolved.
         let (scarce, rest): (Vec<u32>, Vec<u32>) =
             (0..count as u32).partition(|&row| (targets[row as usize] > 0.5) == (2 * own < count));
-        let edge_rows = knob("EDGES", 192.0) as usize;
         let spaced = |rows: Vec<u32>, most: usize| {
             (0..most.min(rows.len())).map(move |at| rows[at * rows.len() / most.min(rows.len())])
         };
-        let mut sample: Vec<u32> = spaced(scarce, edge_rows / 3).collect();
-        sample.extend(spaced(rest, edge_rows - sample.len()));
+        let mut sample: Vec<u32> = spaced(scarce, EDGE_ROWS / 3).collect();
+        sample.extend(spaced(rest, EDGE_ROWS - sample.len()));
         let weights = weights.unwrap_or_else(|| vec![1.0; count]);
         let (fit, inputs) = loose::bin(&rows.columns, is_text, targets, weights, &sample);
         let judge = rarebag_tree::Rows { bins: rarebag_tree::Binned::new(0, fit.bins.width()), ..Default::default() };

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::rows::Rows;
 
 /// The most chunks that are remembered.
-pub const HORIZON: usize = 256;
+const HORIZON: usize = 256;
 
 /// What is left of one chunk.
 #[derive(Serialize, Deserialize)]

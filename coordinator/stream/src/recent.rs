@@ -7,7 +7,6 @@ use rarebag_numeric::math::sigmoid;
 use serde::{Deserialize, Serialize};
 
 use crate::head::fading;
-use crate::knob;
 
 const BINS_PER_UNIT: f32 = 16.0;
 /// Log-odds beyond this fall in the outermost bins.
@@ -15,6 +14,13 @@ const REACH: f32 = 16.0;
 const BINS: usize = (2.0 * REACH * BINS_PER_UNIT) as usize;
 /// A bin that has faded below this weight is emptied.
 const FAINT: f32 = 0.01;
+/// So many rows of the scarcer side halve the past; but one chunk leaves between these shares of it.
+const HALF_LIFE: f64 = 200.0;
+const FADES: (f64, f64) = (0.85, 0.995);
+/// How strongly the slope is pulled toward 1.
+const SLOPE_PRIOR: f64 = 10.0;
+/// With so many rows of the scarcer side, half of the fitted correction is applied.
+const HALF_TRUSTED: f64 = 50.0;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Recent {
@@ -32,8 +38,7 @@ impl Recent {
     /// Adds a chunk. The past fades as rows of the scarcer side come, so a rarer class is remembered for longer.
     pub fn add(&mut self, log_odds: &[f32], targets: &[f32]) {
         let own = f64::from(targets.iter().sum::<f32>());
-        let fade =
-            fading(own.min(targets.len() as f64 - own), knob("CHALF", 200.0)).clamp(knob("CFADE", 0.7), 0.995) as f32;
+        let fade = fading(own.min(targets.len() as f64 - own), HALF_LIFE).clamp(FADES.0, FADES.1) as f32;
         self.bins
             .as_flattened_mut()
             .iter_mut()
@@ -66,8 +71,8 @@ impl Recent {
         }
         let cells = self.cells().map(|(score, is_own, weight)| (score, (f32::from(u8::from(is_own)), weight)));
         let (scores, (targets, weights)): (Vec<f32>, (Vec<f32>, Vec<f32>)) = cells.unzip();
-        let Calibration { slope, intercept } = loose::calibrate(scores, &targets, &weights, knob("CPRIOR", 10.0));
-        let trust = telling / (telling + knob("TRUST", 10.0));
+        let Calibration { slope, intercept } = loose::calibrate(scores, &targets, &weights, SLOPE_PRIOR);
+        let trust = telling / (telling + HALF_TRUSTED);
         Calibration { slope: 1.0 + trust * (slope - 1.0), intercept: trust * intercept }
     }
 

@@ -20,10 +20,12 @@ use crate::record::Record;
 use crate::replay::Replay;
 use crate::rows::Rows;
 use crate::windows::{Plan, Windows};
-use crate::{Counts, Period, StreamSettings, knob};
+use crate::{Counts, Period, StreamSettings};
 
 /// The ensemble that is never retrained is the one after so many chunks with members.
 const FROZEN_AFTER: u64 = 5;
+/// A wave holds the members of about this many chunks for each thread, divided by the classes.
+const CHUNKS_PER_THREAD: usize = 16;
 
 /// An ensemble that learns from rows as they come.
 pub struct Stream {
@@ -189,8 +191,7 @@ impl Stream {
             }
             return Ok(decisions);
         }
-        let size =
-            (knob("GROUP", 8.0) as usize * rayon::current_num_threads().max(2) / teacher.classes.count.max(2)).max(1);
+        let size = (CHUNKS_PER_THREAD * rayon::current_num_threads().max(2) / teacher.classes.count.max(2)).max(1);
         let mut ready: (&[Step], Vec<Option<Taught>>) = Default::default();
         for group in steps.chunks(size).chain([&[][..]]) {
             let follow = || {
@@ -281,9 +282,7 @@ fn seat(context: Context) -> impl FnOnce(&mut Ensemble, &[Scores], &Rows, Taught
         for (head, scores) in ensemble.heads.iter_mut().zip(scores) {
             let own = fitted.extract_if(.., |(plan, _)| plan.class == head.class).collect();
             head.update(scores, &chunk.targets(head.class), own, context.settings.members);
-            if knob("CAL", 1.0) > 0.0 {
-                head.calibration = head.recent.calibration();
-            }
+            head.calibration = head.recent.calibration();
         }
         Ok(())
     }

@@ -12,13 +12,39 @@ use rarebag_numeric::math::ln;
 use rarebag_tree::{Growth, Loss, TreeSettings};
 use serde::{Deserialize, Serialize};
 
+use crate::StreamSettings;
 use crate::member::Exercise;
-use crate::memory::{HORIZON, Memory, Window};
+use crate::memory::{Memory, Window};
 use crate::rows::Rows;
-use crate::{StreamSettings, knob};
 
-/// The lengths of window.
+/// One length of window, and the members that are fitted on it.
+struct Tier {
+    /// In shortest windows.
+    length: usize,
+    /// The chunks from one member to the next.
+    period: u64,
+    /// The most rows of each side, in chunks.
+    quota: usize,
+    trees: f32,
+    depth: u32,
+    leaves: u32,
+}
+
 pub const TIERS: usize = 4;
+const SHAPES: [Tier; TIERS] = [
+    Tier { length: 1, period: 1, quota: 1, trees: 16.0, depth: 5, leaves: 12 },
+    Tier { length: 3, period: 2, quota: 2, trees: 24.0, depth: 5, leaves: 16 },
+    Tier { length: 9, period: 8, quota: 4, trees: 32.0, depth: 6, leaves: 20 },
+    Tier { length: 27, period: 32, quota: 4, trees: 48.0, depth: 6, leaves: 32 },
+];
+/// The shortest window has a chunk's rows, and reaches back until each side has this many.
+const FEWEST_ROWS: usize = 16;
+/// Quotas are counted in chunks of at least this many rows.
+const SMALLEST_UNIT: usize = 1000;
+/// A member's learning rate times its trees.
+const TOTAL_RATE: f32 = 7.0;
+/// Each tree sees this many columns, or a quarter of them if that is more.
+const FEWEST_COLUMNS: f32 = 5.0;
 
 /// One member to fit.
 pub struct Plan {
@@ -38,10 +64,6 @@ pub struct Windows {
     plans: u64,
 }
 
-fn per_tier(name: &str, defaults: [f64; TIERS], tier: usize) -> f64 {
-    knob(&format!("{name}{tier}"), defaults[tier])
-}
-
 impl Windows {
     /// Remembers the stream's chunk with this `number`, and plans members for each of `heads`.
     pub fn plan(
@@ -51,19 +73,17 @@ impl Windows {
         (classes, heads): (usize, &[u16]),
         settings: &StreamSettings,
     ) -> Vec<Plan> {
-        let unit = settings.chunk.max(1000);
-        let (seed, most) = (keyed(settings.seed, number), unit * knob("Q3", 4.0) as usize);
+        let unit = settings.chunk.max(SMALLEST_UNIT);
+        let (seed, most) = (keyed(settings.seed, number), unit * SHAPES[TIERS - 1].quota);
         self.memory.push(chunk, classes, most, seed);
         let mut plans = Vec::new();
         for &class in heads {
-            let fewest = knob("FEWEST", 16.0) as usize;
-            let is_enough = |[others, own]: [usize; 2]| own.min(others) >= fewest && own + others >= settings.chunk;
+            let is_enough =
+                |[others, own]: [usize; 2]| own.min(others) >= FEWEST_ROWS && own + others >= settings.chunk;
             let (shortest, mut planned) = (self.memory.reach(class, is_enough), 0);
-            for tier in 0..TIERS {
-                let length = (shortest * per_tier("W", [1.0, 4.0, 16.0, 64.0], tier) as usize)
-                    .min(HORIZON)
-                    .min(self.memory.len());
-                let period = per_tier("P", [1.0, 2.0, 8.0, 32.0], tier) as u64;
+            for (tier, &Tier { length, period, quota, .. }) in SHAPES.iter().enumerate() {
+                let length = (shortest * length).min(self.memory.len());
+                // The longer tiers take turns, and none repeats a shorter one's window.
                 if number % period != period / 2 || length <= planned {
                     continue;
                 }
@@ -71,11 +91,10 @@ impl Windows {
                 if window.counts.contains(&0) {
                     continue;
                 }
-                let quota = per_tier("Q", [1.0, 2.0, 4.0, 4.0], tier) as f32 * unit as f32;
-                let mut wanted = window.counts.map(|count| quota.min(count as f32));
+                let mut wanted = window.counts.map(|count| count.min(quota * unit) as f32);
                 if let Some(ratios) = &settings.ratios {
                     let ratio = ratios[(self.plans % ratios.len() as u64) as usize].abundant_per_rare() as f32;
-                    wanted[0] = (wanted[1] * ratio).max(fewest as f32).min(most.min(window.counts[0]) as f32);
+                    wanted[0] = (wanted[1] * ratio).max(FEWEST_ROWS as f32).min(most.min(window.counts[0]) as f32);
                 }
                 let chances = [0, 1].map(|side| wanted[side] / window.counts[side] as f32);
                 let (freshness, seed) = (1.0 / window.len() as f64, keyed(seed, self.plans));
@@ -95,17 +114,16 @@ impl Plan {
             Effort::Standard => 1.0,
             Effort::Thorough => 4.0,
         };
-        let trees = per_tier("T", [16.0, 24.0, 40.0, 48.0], self.tier) * work;
+        let Tier { trees, depth, leaves, .. } = SHAPES[self.tier];
         let settings = TreeSettings {
             loss: Loss::Logistic,
-            growth: Growth::Boosting { learning_rate: (knob("LR", 6.0) / trees).min(0.7) as f32, patience: u32::MAX },
-            trees: trees as u32,
-            depth: per_tier("D", [4.0, 4.0, 5.0, 6.0], self.tier) as u32,
-            leaves: per_tier("L", [8.0, 12.0, 16.0, 24.0], self.tier) as u32,
-            column_share: (knob("COLS", 8.0) as f32 / rows.columns.len() as f32)
-                .clamp(knob("COL", 0.25) as f32, knob("COLMAX", 1.0) as f32),
-            row_share: knob("ROWS", 0.4) as f32,
-            shrinkage: knob("L2", 2.0) as f32,
+            growth: Growth::Boosting { learning_rate: (TOTAL_RATE / (trees * work)).min(0.7), patience: u32::MAX },
+            trees: (trees * work) as u32,
+            depth,
+            leaves,
+            column_share: (FEWEST_COLUMNS / rows.columns.len() as f32).clamp(0.25, 1.0),
+            row_share: 0.3,
+            shrinkage: 2.0,
         };
         let shift = ln(f64::from(self.chances[0] / self.chances[1]));
         Exercise { rows, class: self.class, weights: None, settings, shift, seed: self.seed }
