@@ -212,7 +212,15 @@ impl Outlet {
     /// # Errors
     /// The broker cannot be reached, or does not let us use the queue.
     pub fn open(queue: QueueName) -> Result<Self, Error> {
-        Line::open(queue).map(Self)
+        let mut line = Line::open(queue)?;
+        let channel = line.channel().expect("the line has just opened");
+        // No queue has an empty name, so this message goes nowhere. It shows at once whether we may publish.
+        line.runtime.block_on(async {
+            answer(channel.confirm_select(Default::default())).await?;
+            let probe = channel.basic_publish("".into(), "".into(), Default::default(), &[], Default::default());
+            answer(answer(probe).await?).await
+        })?;
+        Ok(Self(line))
     }
 
     /// Returns once the broker has stored these JSON texts, however long it is away.

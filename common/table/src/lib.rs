@@ -29,7 +29,9 @@ mod value;
 mod view;
 mod words;
 
-pub use apply::{Arrivals, BagFeatures, ClosedSchema, Features, Kept, Labelled, OpenSchema, Part, PartReader, RowReader};
+pub use apply::{
+    Arrivals, BagFeatures, ClosedSchema, Features, Kept, Labelled, OpenSchema, Part, PartReader, RowReader,
+};
 pub use bags::{Bagging, Bags};
 pub use dataset::{Dataset, Target};
 pub use error::Error;

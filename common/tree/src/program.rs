@@ -104,7 +104,8 @@ impl Program {
         stack: &mut [[[i8; LANES]; RUN]; STACK],
         leaves: &mut [[i8; LANES]; COUNT],
     ) {
-        let (vectors, stride) = (&bins.vectors()[first..], bins.stride() / LANES);
+        // Trees without a split may be given no columns at all.
+        let (vectors, stride) = (bins.vectors().get(first..).unwrap_or_default(), bins.stride() / LANES);
         let mut latest = [i8x64::splat(simd, self.only_leaf); COUNT];
         for Merge { column, threshold, slot, leaves: [left, right], is_leaf } in &self.merges {
             let start = *column as usize * stride;

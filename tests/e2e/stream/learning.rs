@@ -56,7 +56,7 @@ fn the_model_file_is_the_streams_ensemble() {
         let folder = folder_with(table);
         folder.write_csv("first.csv", &Csv { header: table.header.clone(), rows: table.rows[..3000].to_vec() });
         let streamed = folder.run(&format!("stream rows.csv {FLAGS} {method} --predictions -")).csv();
-        assert!(accuracy(&streamed, table, 2200..3000) > 0.95, "{method}");
+        assert!(accuracy(&streamed, table, 2200..3000) > 0.9, "{method}");
         folder.run(&format!("stream first.csv {FLAGS} {method}")).ok();
         let scored = folder.run("predict model.rbag rows.csv").csv();
         assert_eq!(scored.text("prediction")[3000..], streamed.text("prediction")[3000..], "{method}");

@@ -34,7 +34,10 @@ fn by_id<'a>(messages: impl IntoIterator<Item = &'a [u8]>) -> BTreeMap<String, V
 fn killing_the_process_or_the_broker_changes_no_model_and_no_prediction() {
     let (folder, mut rabbit) = (Folder::new(), Rabbit::start(1, 1, ""));
     let vhost = rabbit.vhost();
-    rabbit.control(0, &format!("set_permissions -p {} tester .* .* .*", vhost.name));
+    let refused = format!("stream - {FLAGS} --predictions {}?queue=rarebag.scores", vhost.url);
+    folder.run(&refused).fails(1, &["amq.default"]);
+    let permit = |rabbit: &Rabbit| rabbit.control(0, &format!("set_permissions -p {} tester .* .* .*", vhost.name));
+    permit(&rabbit);
     let (url, records) = (&vhost.url, late_records(&drifting(2400), 70));
     folder.write("all.jsonl", records.join("\n"));
     folder.run(&format!("stream all.jsonl {FLAGS} --id id --predictions calm.jsonl --out calm.rbag")).ok();
@@ -74,6 +77,7 @@ fn killing_the_process_or_the_broker_changes_no_model_and_no_prediction() {
     rabbit.crash(0);
     process.wait_for("lost queue");
     rabbit.revive(0);
+    permit(&rabbit);
     send(&records[3500..]);
     // A last row, which gets no label, shows when all before it are in.
     send(&[r#"{"id": "last", "x": 0, "y": 0, "shop": null}"#.to_owned()]);

@@ -165,7 +165,10 @@ impl Feed {
         } else {
             let stored = Stored::spooled(&self.name, &mut &bytes[..]).map_err(Error::read(&self.name))?;
             // The text is decoded already.
-            let options = ReadOptions { encoding: Some("utf-8".into()), ..self.options.clone() };
+            let options = ReadOptions {
+                encoding: self.options.encoding.as_ref().map(|_| "utf-8".into()),
+                ..self.options.clone()
+            };
             if is_complete {
                 let Source { header, body: Body::Csv(csv), .. } = Source::open(&stored, &options, &self.hints)? else {
                     return Err(Error::table(
