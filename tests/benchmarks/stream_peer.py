@@ -28,9 +28,9 @@ class RiverRun:
         rows = [{name: cell for name, cell in row.items() if not pd.isna(cell)} for row in records]
         labels = part["label"].tolist()
         start = time.process_time()
-        self.delayed += [self.model.predict_one(row) == label for row, label in zip(rows, labels)]
+        self.delayed += [self.model.predict_one(row) == label for row, label in zip(rows, labels, strict=True)]
         self.seconds += time.process_time() - start
-        for row, label in zip(rows, labels):
+        for row, label in zip(rows, labels, strict=True):
             self.prompt.append(self.model.predict_one(row) == label)
             start = time.process_time()
             self.model.learn_one(row, label)
