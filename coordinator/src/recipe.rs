@@ -7,6 +7,9 @@ use crate::{Effort, Learner, goal::Goal};
 /// Up to this many rows and telling rows, forests are cheap enough to stand beside the boosters by default.
 const FOREST_LIMITS: (usize, f32) = (60_000, 3_000.0);
 
+/// Above this scarcity, which is about 750 telling rows, boosted trees stay shallow.
+const SCARCE: f32 = 0.45;
+
 /// The small members that grade a large table's rows.
 pub struct Pilot {
     pub members: usize,
@@ -36,6 +39,8 @@ struct Shape {
     width: f32,
     /// 1 up to 150 telling rows, and falling with their square root beyond.
     scarcity: f32,
+    /// From 1 to 3. Where a table is so long that reading it takes most of the time, members can afford more.
+    leisure: f32,
     effort: Effort,
 }
 
@@ -46,7 +51,8 @@ impl Shape {
             Loss::Squared => goal.job.rows() as f32 / 4.0,
         };
         let (width, effort) = (goal.job.data.table.width().max(1) as f32, goal.job.settings.effort);
-        Self { telling, width, scarcity: (150.0 / telling).sqrt().min(1.0), effort }
+        let leisure = (goal.job.rows() as f32 / (100.0 * telling + 500_000.0)).clamp(1.0, 3.0);
+        Self { telling, width, scarcity: (150.0 / telling).sqrt().min(1.0), leisure, effort }
     }
 
     fn by_effort<T>(&self, quick: T, standard: T, thorough: T) -> T {
@@ -85,11 +91,12 @@ pub fn ensemble(goal: &Goal) -> Ensemble {
     // With few rare rows every fold must judge, and members differ enough to gain from being many.
     let (fewest, most) = shape.by_effort((2.0, 5.0), (4.0, 10.0), (8.0, 20.0));
     let (per_rare, floor) = shape.by_effort((2.0, 4_000.0), (4.0, 15_000.0), (8.0, 40_000.0));
-    let middle = match goal.loss() {
-        Loss::Logistic => goal.rare_rows() as f64 * per_rare + floor,
-        // Ordinary targets tell nearly as much as rare ones.
-        Loss::Squared => goal.rare_rows() as f64 * per_rare + floor * 20.0,
-    };
+    let middle = f64::from(shape.leisure)
+        * match goal.loss() {
+            Loss::Logistic => goal.rare_rows() as f64 * per_rare + floor,
+            // Ordinary targets tell nearly as much as rare ones.
+            Loss::Squared => goal.rare_rows() as f64 * per_rare + floor * 20.0,
+        };
     Ensemble {
         learners,
         rounds: (most * shape.scarcity).round().max(fewest) as usize,
@@ -107,7 +114,7 @@ pub fn trees(goal: &Goal, learner: Learner, rows: f64) -> TreeSettings {
         growth: Growth::Forest,
         trees: (shape.by_effort(12.0, 24.0, 36.0) * shape.scarcity.max(0.3)) as u32,
         depth: 24,
-        leaves: u32::MAX,
+        leaves: 4096,
         column_share: (2.5 / shape.width.sqrt()).min(1.0),
         row_share: 0.63,
         shrinkage: 0.7,
@@ -123,17 +130,19 @@ pub fn trees(goal: &Goal, learner: Learner, rows: f64) -> TreeSettings {
 }
 
 fn boosting(shape: &Shape, loss: Loss, rows: f32) -> TreeSettings {
-    let Shape { telling, width, scarcity, .. } = *shape;
-    let rate = (0.05 * (telling / 100.0).sqrt().sqrt()).clamp(0.05, 0.2);
+    let Shape { telling, width, scarcity, leisure, .. } = *shape;
+    let rate = (0.05 * (telling / 100.0).sqrt().sqrt()).clamp(0.05, 0.2) / leisure.sqrt();
     let (learning_rate, trees, patience) =
         shape.by_effort((rate + 0.08, 80, 16), (rate, 400, 40), (rate * 0.7, 1200, 64));
-    let drawn = (1.5 * telling).min(0.1 * telling + 30_000.0) + 1000.0;
+    let drawn = ((1.5 * telling).min(0.1 * telling + 30_000.0) + 1000.0) * leisure.sqrt();
+    // A slower rate grows more trees, so they are smaller, and cost no more to score.
+    let leaves = (shape.by_effort(48.0, 64.0, 96.0) / leisure).min(rows / 200.0).max(16.0);
     TreeSettings {
         loss,
         growth: Growth::Boosting { learning_rate, patience },
         trees,
-        depth: if scarcity > 0.45 { 6 } else { shape.by_effort(10, 12, 14) },
-        leaves: if scarcity > 0.45 { 24 } else { shape.by_effort(48, 64, 96).min((rows / 200.0).max(16.0) as u32) },
+        depth: if scarcity > SCARCE { 6 } else { shape.by_effort(10, 12, 14) },
+        leaves: if scarcity > SCARCE { 24 } else { leaves as u32 },
         // Eight columns cost a histogram no more than one, and thousands repeat each other.
         column_share: (8.0 / width).clamp(0.5, 0.7).min(8.0 / width.sqrt()),
         row_share: (drawn * shape.by_effort(0.9, 1.0, 1.4) / rows).min((1.5 * telling / rows).clamp(0.25, 0.6)),

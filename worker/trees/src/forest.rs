@@ -40,7 +40,9 @@ pub fn fit(lesson: &Lesson, seed: u64) -> (Fitted, Vec<f32>) {
             let (residuals, weight) = scale.real(sums);
             (residuals + weight * mean + shrinkage * parent) / (weight + shrinkage)
         };
-        draft.finish(mean, toward_parent, |value| (link(value) - link(mean)) / f64::from(settings.trees))
+        draft
+            .pruned(settings.leaves as usize)
+            .finish(mean, toward_parent, |value| (link(value) - link(mean)) / f64::from(settings.trees))
     };
     let rngs = (0..settings.trees).into_par_iter().map(|tree| hash::rng(keyed(seed, tree.into())));
     let least_gain = (mean_of(fit, 0.0, |target| (target - mean) * (target - mean)) * LEAST_GAIN) as f32;
