@@ -7,6 +7,7 @@ python tests/benchmarks/reading.py growth FOLDER
 """
 
 import argparse
+import multiprocessing
 import os
 import subprocess
 import time
@@ -77,17 +78,23 @@ def ours(path: Path, threads: int) -> tuple[float, float]:
         return seconds, os.wait4(process.pid, 0)[2].ru_maxrss / 1024
 
 
-def theirs(path: Path) -> float:
+def time_pyarrow(path: Path, threads: int) -> float:
+    pa.set_cpu_count(threads)
     start = time.perf_counter()
     (pyarrow.csv.read_csv if path.suffix == ".csv" else pyarrow.parquet.read_table)(path)
     return time.perf_counter() - start
 
 
+def theirs(path: Path, threads: int) -> float:
+    """In a fresh process, as ours is, so that neither side reuses memory. Imports are not timed."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(time_pyarrow, (path, threads))
+
+
 def speed(args: argparse.Namespace) -> None:
-    pa.set_cpu_count(args.threads)
     for name in args.only or list(TABLES)[:3]:
         path = args.folder / name
-        runs = [(ours(path, args.threads)[0], theirs(path)) for _ in range(3)]
+        runs = [(ours(path, args.threads)[0], theirs(path, args.threads)) for _ in range(3)]
         mine, peer = np.min(runs, axis=0)
         megabytes = path.stat().st_size / 1e6
         print(f"{name:24}{megabytes:6.0f} MB  rarebag {mine:.2f} s  pyarrow {peer:.2f} s  {peer / mine:.1f}x")
