@@ -12,5 +12,6 @@ mod reading;
 mod report;
 mod resample;
 mod serve;
+mod stored;
 mod stream;
 mod train;

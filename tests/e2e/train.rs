@@ -133,3 +133,20 @@ fn the_rare_class_can_be_named() {
     assert!(scores.iter().sum::<f64>() > 0.9 * scores.len() as f64);
     folder.run("train data.csv --label label --rare theft").fails(1, &["--rare", "theft", "fraud"]);
 }
+
+#[test]
+fn ratio_bagging_cuts_exact_chunks_and_weighs_by_score() {
+    let folder = Folder::new();
+    folder.write_csv("data.csv", &Payments { rows: 5000, rare_share: 0.04, signal: 1.0, seed: 9 }.two_classes());
+    let summary = folder.run("train data.csv --label label --method ratio-bagging --weigh-by accuracy --json").json();
+    let members = summary["members"].as_array().unwrap();
+    let number = |member: &Value, key: &str| member[key].as_f64().unwrap();
+    let total: f64 = members.iter().map(|member| number(member, "score")).sum();
+    let ratios = [("2:1", 0.5), ("1:1", 1.0), ("1:2", 2.0), ("1:3", 3.0), ("1:5", 5.0)];
+    assert_eq!(members.len(), 10);
+    for (member, (ratio, per_rare)) in members.iter().zip(ratios.into_iter().cycle()) {
+        assert_eq!(member["ratio"], ratio);
+        assert_eq!(number(member, "abundant_rows"), (number(member, "rare_rows") * per_rare).round());
+        assert!((number(member, "weight") - number(member, "score") / total).abs() < 1e-12);
+    }
+}

@@ -180,4 +180,11 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn a_lone_leaf_needs_no_column() {
+        let program = Program::new(&Tree { nodes: vec![Node::Leaf(7)], weights: vec![1.0], step: 1.0 });
+        let (bins, mut slots) = (Binned::new(640, 0), Slots::new());
+        assert_eq!(dispatch!(paths()[0].1, simd => program.run(simd, &bins, 0..640, &mut slots).to_vec()), [7; 640]);
+    }
 }
