@@ -102,11 +102,12 @@ fn decompose(members: &[Vec<f32>], weights: &[f64], targets: &[f32]) -> Vec<(f64
 
 /// How strongly each row is favoured.
 fn appeal(sampling: Sampling, parts: &[(f64, f64)]) -> Vec<f64> {
-    let (even, error): (f64, fn(&(f64, f64)) -> f64) = match sampling {
-        Sampling::Error => (0.0, |(bias, variance)| bias + variance),
-        Sampling::Variance => (EVEN_SHARE, |&(_, variance)| variance),
-        Sampling::Uniform | Sampling::None => (1.0, |_| 0.0),
+    let (even, bias_share) = match sampling {
+        Sampling::Error => (0.0, 1.0),
+        Sampling::Variance => (EVEN_SHARE, 0.0),
+        Sampling::Uniform | Sampling::None => (1.0, 0.0),
     };
+    let error = |&(bias, variance): &(f64, f64)| bias_share * bias + variance;
     let mean = parts.iter().map(error).sum::<f64>() / parts.len() as f64;
     // The least appeal lets a sample reach its size when the members are sure of most rows.
     parts

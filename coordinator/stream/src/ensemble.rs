@@ -13,10 +13,17 @@ use crate::rows::Rows;
 /// Fewer recent rare rows than this say nothing about a threshold.
 const FEWEST_TELLING_ROWS: f32 = 3.0;
 
+/// Until so many rows have a third class, they count as abundant: a mistyped label must not end the threshold's rule.
+const FEWEST_OTHER_ROWS: usize = 5;
+
 /// Which classes the chunks have shown.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Classes {
+    /// All of them, and those that are predicted.
+    pub seen: usize,
     pub count: usize,
+    /// The rows of classes past the first two.
+    other_rows: usize,
     /// Settled when the second class comes.
     pub rare: Option<u16>,
 }
@@ -25,7 +32,12 @@ impl Classes {
     /// Allows for a chunk. `names` are those of all classes that have been read.
     pub fn see(&mut self, chunk: &Rows, names: &[String], asked: Option<&str>) -> Result<(), TrainError> {
         let before = self.count;
-        self.count = chunk.classes.iter().map(|&class| usize::from(class) + 1).fold(before, usize::max);
+        self.seen = chunk.classes.iter().map(|&class| usize::from(class) + 1).fold(self.seen, usize::max);
+        self.other_rows += chunk.classes.iter().filter(|&&class| class >= 2).count();
+        self.count = if self.other_rows < FEWEST_OTHER_ROWS { self.seen.min(2) } else { self.seen };
+        if before == 2 && self.count > 2 {
+            tracing::warn!("{:?} is a third class: from here on, the most probable class is predicted", names[2]);
+        }
         if self.count != 2 || before == 2 {
             return Ok(());
         }
@@ -112,5 +124,22 @@ impl Ensemble {
             }
             _ => 0.5,
         };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stray_label_adds_no_class_and_a_run_of_them_does() {
+        let (mut classes, names) = (Classes::default(), ["ok", "fraud", "fruad"].map(String::from));
+        let mut see = |labels: &[u16]| {
+            classes.see(&Rows { columns: Vec::new(), classes: labels.to_vec() }, &names, None).unwrap();
+            classes.heads()
+        };
+        assert!(see(&[0, 0]).is_empty());
+        assert_eq!(see(&[1, 1, 1, 2]), [1]);
+        assert_eq!(see(&[2, 2, 2, 2]), [0, 1, 2]);
     }
 }

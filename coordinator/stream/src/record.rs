@@ -181,19 +181,20 @@ impl Record {
 
     /// The metrics of all judged predictions. With several classes there are only those of decisions.
     pub fn metrics(&self, classes: Classes) -> Metrics {
-        let count = |class: u16, predicted: u16| {
-            self.matrix
-                .get(usize::from(class))
-                .and_then(|counts| counts.get(usize::from(predicted)))
-                .map_or(0.0, |&count| count as f64)
-        };
-        match classes.rare {
+        match classes.rare.map(usize::from) {
             _ if self.matrix.is_empty() => Metrics::new(),
-            Some(rare) if classes.count == 2 && self.matrix.len() <= 2 => {
-                let (other, mut metrics) = (1 - rare, self.ranking().metrics(0.5));
-                let (caught, missed) = (count(rare, rare), count(rare, other));
-                let decided =
-                    Confusion { caught, missed, false_alarms: count(other, rare), passed: count(other, other) };
+            Some(rare) if classes.count == 2 => {
+                let (mut metrics, mut decided) = (self.ranking().metrics(0.5), Confusion::default());
+                for (class, counts) in self.matrix.iter().enumerate() {
+                    for (predicted, &count) in counts.iter().enumerate() {
+                        *match (class == rare, predicted == rare) {
+                            (true, true) => &mut decided.caught,
+                            (true, false) => &mut decided.missed,
+                            (false, true) => &mut decided.false_alarms,
+                            (false, false) => &mut decided.passed,
+                        } += count as f64;
+                    }
+                }
                 metrics.extend(decided.metrics());
                 metrics
             }

@@ -301,7 +301,7 @@ impl Teacher {
             self.classes.see(&chunk, names, settings.rare.as_deref())?;
             if settings.biased.is_none() {
                 let planned =
-                    self.windows.plan(chunk, self.chunks, (self.classes.count, &self.classes.heads()), settings);
+                    self.windows.plan(chunk, self.chunks, (self.classes.seen, &self.classes.heads()), settings);
                 plans.extend(planned.into_iter().map(|plan| (taught.len(), plan)));
             }
             taught.push(Some(Taught { classes: self.classes, number: self.chunks, fitted: Vec::new() }));

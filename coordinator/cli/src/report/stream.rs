@@ -8,9 +8,10 @@ use crate::Model;
 use crate::stream::summary::losses;
 use crate::summary::text::{Grid, amount, percent};
 
+type Way = fn(&Period) -> Tally;
 type Measure = fn(&Tally) -> Option<f64>;
 
-const WAYS: [(&str, fn(&Period) -> Tally); 3] = [
+const WAYS: [(&str, Way); 3] = [
     ("This stream", |period| period.model),
     ("Repeating the last label", |period| period.last_label),
     ("Never retraining", |period| period.frozen),
@@ -39,13 +40,13 @@ impl Model {
         let drifted: Vec<f64> =
             timeline.iter().filter(|period| period.drifts > 0).map(|period| period.end as f64).collect();
         for &(id, name, measure) in &measures {
-            let line = |(_, tally): (_, fn(&Period) -> Tally)| {
+            let line = |(_, tally): (_, Way)| {
                 timeline.iter().filter_map(|period| Some((period.end as f64, measure(&tally(period))?))).collect()
             };
             page.charts.push(Chart::over_time(id, name, &WAYS.map(line), &drifted));
         }
         page.legend = WAYS.iter().map(|(name, _)| name.to_string()).enumerate().collect();
-        let row = |&(name, tally): &(&str, fn(&Period) -> Tally)| {
+        let row = |&(name, tally): &(&str, Way)| {
             let cell = |(.., measure): &(_, _, Measure)| measure(&tally(overall)).map(|value| format!("{value:.4}"));
             [name.to_owned()]
                 .into_iter()
