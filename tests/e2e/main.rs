@@ -1,6 +1,7 @@
 //! End-to-end tests, one module for each part of the product.
 
 mod bad_input;
+mod bags;
 mod cluster;
 mod command_line;
 mod compare;

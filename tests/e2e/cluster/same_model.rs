@@ -7,6 +7,7 @@ use rarebag_tests::cluster::{Process, Scene};
 use rarebag_tests::{Folder, Payments};
 
 use super::RABBIT;
+use crate::bags;
 
 #[test]
 fn two_threads_one_worker_and_three_workers_give_the_bytes_of_one_thread() {
@@ -30,6 +31,14 @@ fn five_rare_rows_train_on_eight_workers() {
     let (scene, vhost) = (Scene::new(&table, "--effort quick"), RABBIT.vhost());
     let workers = [(); 8].map(|()| scene.worker(&vhost.url));
     workers.iter().for_each(|worker| worker.wait_for("taking tasks"));
+    scene.finish(scene.train(&format!("--broker {}", vhost.url)));
+}
+
+#[test]
+fn bags_give_the_same_bytes_on_a_worker() {
+    let (scene, vhost) = (Scene::new(&bags::accounts(60, 3, 1), bags::FLAGS), RABBIT.vhost());
+    let worker = scene.worker(&vhost.url);
+    worker.wait_for("taking tasks");
     scene.finish(scene.train(&format!("--broker {}", vhost.url)));
 }
 
