@@ -99,11 +99,14 @@ def agreement(bench: Bench, table: pd.DataFrame, _: argparse.Namespace) -> Itera
 
 def coverage(bench: Bench, table: pd.DataFrame, args: argparse.Namespace) -> Iterator[dict[str, Any]]:
     """`inside`: the fresh figure lies in the stated interval. `agrees`: it does once its own noise is allowed for."""
+    is_large = len(table) >= LARGE
+    if not args.keep_copies:
+        table = table.drop_duplicates(table.columns.drop("label"))
     for seed in range(args.runs):
         if bench.split(table, seed, 0.5)[1]["label"].nunique() < 2:
             continue
         stated, fresh = bench.fit()["metrics"], bench.run("evaluate", bench.model, bench.fresh)["metrics"]
-        for rule in ("recall=0.9", "alerts=0.5%") if len(table) >= LARGE else ():
+        for rule in ("recall=0.9", "alerts=0.5%") if is_large else ():
             measure = rule.split("=")[0]
             stated[rule] = bench.run("threshold", bench.model, rule)["expected"][measure]
             fresh[rule] = bench.run("evaluate", bench.model, bench.fresh, "--threshold", rule)["observed"][measure]
@@ -184,6 +187,8 @@ def main() -> None:
     parser.add_argument("--bin", type=Path, default=Path("target/release/rarebag"))
     parser.add_argument("--sets", type=lambda names: names.split(","), help="names, comma-separated (default: all)")
     parser.add_argument("--runs", type=int, default=5, help="splits of each table, for coverage")
+    parser.add_argument("--keep-copies", action="store_true", help="for coverage: keep repeated rows, each on one side")
+    parser.add_argument("--out", type=Path, help="also write every measurement, as CSV")
     args = parser.parse_args()
     files = [path for folder in args.folders for path in sorted(folder.glob("*.parquet"))]
     results = []
@@ -192,6 +197,8 @@ def main() -> None:
         for path in (path for path in files if not args.sets or path.stem in args.sets):
             results += [{"set": path.stem} | row for row in jobs[args.job](bench, pd.read_parquet(path), args)]
     table = pd.DataFrame(results)
+    if args.out:
+        table.to_csv(args.out, index=False)
     if args.job == "coverage":
         print(table[table["figure"].str.contains("=")].groupby(["figure", "set"]).mean().to_string(), end="\n\n")
         print(table.groupby("set")[["inside", "agrees"]].mean().to_string(), end="\n\n")

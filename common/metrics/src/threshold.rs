@@ -149,12 +149,23 @@ impl Curve {
         rated.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, point)| point)
     }
 
+    /// The very best F1 on few rare rows is partly luck, which fresh rows do not repeat. For calibrated probabilities
+    /// the best threshold is half the best F1 (Lipton, Elkan and Narayanaswamy, 2014), so of the points within a
+    /// standard error of the best, this takes the better of the two that lie nearest to that on either side.
+    fn steady_f1(&self) -> Option<Point> {
+        let best = self.rates(&self.best(|cells| Some(cells.f1()))?).share(Confusion::f1);
+        let f1 = |point: &Point| self.confusion(point).f1();
+        let good = self.points.iter().filter(|point| f1(point) >= best.value - (best.high - best.low) / 4.0);
+        let (above, below): (Vec<&Point>, Vec<_>) = good.partition(|point| point.threshold > best.value / 2.0);
+        below.first().into_iter().chain(above.last()).max_by(|a, b| f1(a).total_cmp(&f1(b))).map(|point| **point)
+    }
+
     /// Chooses a threshold by `rule`.
     pub fn choose(&self, rule: Threshold) -> Choice {
         let reaches = |value: f64, target: f64| value >= target * (1.0 - SLACK);
         let chosen = match rule {
             Threshold::Fixed(threshold) => Some(self.at(threshold)),
-            Threshold::F1 => self.best(|cells| Some(cells.f1())),
+            Threshold::F1 => self.steady_f1(),
             Threshold::Recall(target) => self.best(|cells| reaches(cells.recall(), target).then_some(0.0)),
             Threshold::Precision(target) => {
                 self.best(|cells| reaches(cells.precision(), target).then_some(cells.caught))
