@@ -52,7 +52,17 @@ class Bench:
 
     @contextlib.contextmanager
     def server(self) -> Iterator[str]:
-        command = [self.binary, "serve", self.model, "--listen", "127.0.0.1:0", "--json", "-q", "--max-body", "99999999"]
+        command = [
+            self.binary,
+            "serve",
+            self.model,
+            "--listen",
+            "127.0.0.1:0",
+            "--json",
+            "-q",
+            "--max-body",
+            "99999999",
+        ]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             try:
                 yield json.loads(process.stdout.readline())["url"] + "/predict"
@@ -146,7 +156,9 @@ def speed(bench: Bench, table: pd.DataFrame, _: argparse.Namespace) -> Iterator[
     train, fresh = bench.split(table, 0, 0.2)
     trees = sum(member["trees"] for member in bench.fit()["members"])
     text = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
-    coded = table.assign(**{name: pd.factorize(table[name], use_na_sentinel=False)[0] for name in text}).drop(columns="label")
+    coded = table.assign(**{name: pd.factorize(table[name], use_na_sentinel=False)[0] for name in text}).drop(
+        columns="label"
+    )
     labelled = lightgbm.Dataset(
         coded.loc[train.index].to_numpy(float),
         train["label"].to_numpy(),
@@ -164,7 +176,9 @@ def speed(bench: Bench, table: pd.DataFrame, _: argparse.Namespace) -> Iterator[
 
     rows.to_parquet(bench.fresh, index=False)
     start = time.perf_counter()
-    bench.run("predict", bench.model, bench.fresh, "--explain", 3, "--out", bench.scratch / "why.parquet", "--threads", 2)
+    bench.run(
+        "predict", bench.model, bench.fresh, "--explain", 3, "--out", bench.scratch / "why.parquet", "--threads", 2
+    )
     result["explain_ns"] = (time.perf_counter() - start) / len(rows) / trees * 1e9
     start = time.perf_counter()
     booster.predict(matrix, pred_contrib=True, num_threads=2)

@@ -86,6 +86,24 @@ fn the_signal_ranks_first_and_contributions_add_up_to_the_score() {
 }
 
 #[test]
+fn an_index_that_a_sparse_file_never_mentions_is_explained_as_zero() {
+    let folder = Folder::new();
+    let row = |row: usize| {
+        format!(
+            "{} 1:{}{}\n",
+            u8::from(row.is_multiple_of(9)),
+            row % 7 + 1,
+            ["", " 5:1"][usize::from(row.is_multiple_of(9))]
+        )
+    };
+    folder.write("data.libsvm", (0..300).map(row).collect::<String>());
+    folder.write("rows.libsvm", "0 1:3\n0 1:4\n");
+    folder.run("train data.libsvm --label label --effort quick").ok();
+    let scores = folder.run("predict model.rbag rows.libsvm --explain 1").csv();
+    assert_eq!((scores.text("reason_1"), scores.numbers("reason_1_value")), (vec!["5"; 2], vec![0.0; 2]));
+}
+
+#[test]
 fn of_several_classes_the_predicted_one_is_explained() {
     let folder = Folder::trained(&Payments::default().three_classes(), "--effort quick");
     let scores = folder.run("predict model.rbag data.csv --explain 99").csv();

@@ -94,11 +94,18 @@ fn rules_read_back_as_written_and_bad_ones_are_refused() {
 }
 
 #[test]
+fn enough_rows_overrule_what_calibration_says_of_the_best_f1() {
+    let scores = [0.875, 0.75, 0.625, 0.5, 0.375, 0.25, 0.125, 0.0].repeat(100);
+    let rare = [0, 1, 1, 0, 0, 0, 1, 0].map(|label| label == 1).repeat(100);
+    assert_eq!(Ranking::new(&scores, &rare, Sample::default()).curve().choose(Threshold::F1).threshold, 0.5625);
+}
+
+#[test]
 fn each_rule_picks_its_point_midway_between_scores() {
     let scores = [0.875, 0.75, 0.625, 0.5, 0.375, 0.25, 0.125, 0.0];
     let curve = Ranking::new(&scores, &[0, 1, 1, 0, 0, 0, 1, 0].map(|label| label == 1), Sample::default()).curve();
     for (rule, threshold, met) in [
-        ("f1", 0.5625, true),
+        ("f1", 0.4375, true),
         ("recall=0.3", 0.6875, true),
         ("recall=0.9", 0.0625, true),
         ("precision=0.5", 0.5625, true),

@@ -118,7 +118,7 @@ impl<'a> Reasoner<'a> {
         let (strongest, rest) = parts.split_at(self.count);
         let reason = |&(column, contribution): &(usize, f64)| Reason {
             column: self.names[column].clone(),
-            value: text(column),
+            value: text(column).map(|cell| cell.trim().to_owned()),
             contribution,
         };
         Reasons { score, baseline, strongest: strongest.iter().map(reason).collect(), rest: sum(rest) }

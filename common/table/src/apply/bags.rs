@@ -39,10 +39,11 @@ impl Input {
         let tasks = bagging.tasks.map(|feature| schema.feature_columns()[feature].to_owned());
         let names: Vec<String> = std::iter::once(bagging.column.clone()).chain(tasks).collect();
         let others = keep.iter().filter(|name| !names.contains(name));
-        let kept = opened.kept_requests(&names.iter().chain(others).cloned().collect::<Vec<_>>())?;
+        let keep: Vec<String> = names.iter().chain(others).cloned().collect();
+        let kept = opened.kept_requests(&keep)?;
         let (mut wave, places) =
             opened.scanner.all(&[reader.requests(), vec![(column, Want::Words)], kept.clone()].concat())?;
-        let kept = opened.kept(&mut wave, &kept)?;
+        let kept = opened.kept(&mut wave, &keep, &kept)?;
         let words = wave.columns.pop().expect("each request gives a column").into_words();
         let (table, context) = (reader.table(wave, &places)?, opened.scanner.context(column, &self.options, &places));
         let (bags, sources) = BagColumn { words, context }.gather(schema, &table, bagging.tasks)?;

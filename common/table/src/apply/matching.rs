@@ -56,6 +56,11 @@ impl Matching {
         found.or((header.naming == Naming::Index).then_some(ABSENT))
     }
 
+    /// Whether a sparse file could hold a column of this name.
+    pub fn is_sparse_column(&self, name: &str) -> bool {
+        name.parse::<usize>().is_ok() || self.renamed.as_ref().is_some_and(|(_, index)| index.find(name).is_some())
+    }
+
     /// What to call one of the file's columns.
     pub fn name(&self, header: &Header, column: usize) -> String {
         let renamed = self.renamed.as_ref().filter(|_| header.naming == Naming::Position);

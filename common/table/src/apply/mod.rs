@@ -6,7 +6,9 @@ mod matching;
 mod open;
 mod row;
 
-use arrow_array::ArrayRef;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Float64Array};
 
 pub use self::bags::BagFeatures;
 use self::columns::FeatureReader;
@@ -18,8 +20,10 @@ use crate::chunk::{Chunks, Want};
 use crate::error::{Error, Result, counted, quote_some};
 use crate::levels::LevelIndex;
 use crate::scan::{Places, Scanner};
-use crate::source::{Request, Wave};
+use crate::schema::Naming;
+use crate::source::{ABSENT, Request, Wave};
 use crate::targets::{Rows, TargetColumns};
+use crate::value::number::NumberFormat;
 use crate::{Dataset, Findings, Input, Schema, Table, Target};
 
 /// About this many cells are read at a time when streaming.
@@ -63,6 +67,10 @@ impl Opened {
                 .find(header, name)
                 .filter(|&at| at < header.columns.len())
                 .or_else(|| header.resolve(name));
+            // A sparse file need not mention an index, whose cells are then all zero.
+            if column.is_none() && header.naming == Naming::Index && self.matching.is_sparse_column(name) {
+                return Ok((ABSENT, Want::Numbers(NumberFormat::default())));
+            }
             let column = column.ok_or_else(|| header.lacks(&self.scanner.name, name, "--keep names it"))?;
             Ok((column, header.columns[column].raw()))
         };
@@ -70,16 +78,19 @@ impl Opened {
     }
 
     /// Takes the kept columns off the end of a wave.
-    fn kept(&self, wave: &mut Wave, requests: &[Request]) -> Result<Kept> {
-        let array = |((column, want), cells): (&Request, Chunks)| {
-            let heading = &self.scanner.header.columns[*column];
+    fn kept(&self, wave: &mut Wave, keep: &[String], requests: &[Request]) -> Result<Kept> {
+        let rows = wave.rows.iter().sum();
+        let array = |((name, (column, want)), cells): ((&String, &Request), Chunks)| {
+            let Some(heading) = self.scanner.header.columns.get(*column) else {
+                return Ok((name.clone(), Arc::new(Float64Array::from_value(0.0, rows)) as ArrayRef));
+            };
             let array = match (&heading.data_type, want) {
                 (Some(data_type), Want::Raw) if cells.0.is_empty() => arrow_array::new_empty_array(data_type),
                 _ => cells.into_array().map_err(|cause| Error::value(&self.scanner.name, &heading.name, cause))?,
             };
             Ok((self.matching.name(&self.scanner.header, *column), array))
         };
-        requests.iter().zip(wave.columns.split_off(wave.columns.len() - requests.len())).map(array).collect()
+        keep.iter().zip(requests).zip(wave.columns.split_off(wave.columns.len() - requests.len())).map(array).collect()
     }
 }
 
@@ -97,7 +108,7 @@ impl Input {
         let (mut reader, kept) =
             (FeatureReader::new(&opened, schema, used, &self.options)?, opened.kept_requests(keep)?);
         let (mut wave, places) = opened.scanner.all(&[reader.requests(), kept.clone()].concat())?;
-        let kept = opened.kept(&mut wave, &kept)?;
+        let kept = opened.kept(&mut wave, keep, &kept)?;
         Ok(Features { table: reader.table(wave, &places)?, kept, findings: reader.findings() })
     }
 
@@ -117,7 +128,7 @@ impl Input {
         let first = waves.next().unwrap_or_else(|| Ok((Wave::empty(requests.len()), Places::default())));
         for wave in std::iter::once(first).chain(waves) {
             let (mut wave, places) = wave?;
-            let kept = opened.kept(&mut wave, &kept)?;
+            let kept = opened.kept(&mut wave, keep, &kept)?;
             take(reader.table(wave, &places)?, kept)?;
         }
         Ok(reader.findings())

@@ -209,7 +209,7 @@ impl PartReader {
         let requests = [&numbers[..], &own, &kept].concat();
         for wave in opened.scanner.waves(&requests, CELLS) {
             let (mut wave, places) = wave?;
-            let kept = opened.kept(&mut wave, &kept)?;
+            let kept = opened.kept(&mut wave, keep, &kept)?;
             let mut words = wave.columns.split_off(numbers.len());
             let ids =
                 self.id.as_ref().map(|id| ids(words.remove(0)).map_err(|cause| Error::value(places.file(), id, cause)));
