@@ -36,7 +36,9 @@ pub struct Reason {
     pub contribution: f64,
 }
 
-const SUMS: [(&str, fn(&Reasons) -> f64); 3] =
+type Sum = fn(&Reasons) -> f64;
+
+const SUMS: [(&str, Sum); 3] =
     [("other_contribution", |row| row.rest), ("baseline", |row| row.baseline), ("score", |row| row.score)];
 
 fn reason_names(place: usize) -> [String; 3] {
