@@ -42,7 +42,9 @@ fn oversampling_noise_finds_nothing() {
 fn groups_and_time_are_honoured() {
     let label_of = |group: usize| if group * 7919 % 13 < 4 { "fraud" } else { "ok" }.to_owned();
     let table = Payments { rows: 800, signal: 0.0, ..Payments::default() }.two_classes();
-    let copies = table.clone().with("amount", |row, _| format!("{}.{}", row / 10 * 37 % 83, row % 10 + 10));
+    let mut copies = table.clone();
+    (0..800).for_each(|row| copies.rows[row] = table.rows[row / 10].clone());
+    let copies = copies.with("amount", |row, cells| format!("{}{}", cells[0], row % 10));
     let copies = copies.with("g", |row, _| format!("g{}", row / 10)).with("label", |row, _| label_of(row / 10));
     let auc = |table: &Csv, words: &str| values(&compare(table, &format!("--methods plain {words}")), "roc_auc")[0];
     let (apart, together) = (auc(&copies, "--ignore g"), auc(&copies, "--group g"));

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
-use rarebag_tests::{Csv, Folder, Payments};
+use rarebag_tests::{Csv, Folder, Payments, binary};
 
 const OVER: [&str; 6] = ["random-over", "smote", "borderline-smote", "svm-smote", "kmeans-smote", "adasyn"];
 
@@ -110,7 +110,10 @@ fn smote_enn_on_a_large_table_names_its_steps_and_stops_on_ctrl_c() {
     }
     folder.write("in.csv", text);
     let words = "resample in.csv --label label --method smote-enn --out out.parquet";
-    let mut child = folder.command(words).stderr(Stdio::piped()).spawn().unwrap();
+    // A test run in a shell's background would pass on an ignored SIGINT.
+    let mut command = Command::new("env");
+    command.arg("--default-signal=INT").arg(binary()).args(words.split(' ')).current_dir(folder.path(""));
+    let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
     assert!(lines.any(|line| line.ends_with("smote")) && lines.any(|line| line.ends_with("enn")));
     assert!(Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap().success());
