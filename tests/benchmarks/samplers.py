@@ -51,7 +51,14 @@ RANDOM = {
     "smote-enn": combine.SMOTEENN(random_state=0, n_jobs=-1),
     "smote-tomek": combine.SMOTETomek(random_state=0, n_jobs=-1),
 }
-SETS = ["imbalanced/wilt", "imbalanced/oil_spill", "imbalanced/satimage", "multiclass/glass", "small/wine", "small/sonar"]
+SETS = [
+    "imbalanced/wilt",
+    "imbalanced/oil_spill",
+    "imbalanced/satimage",
+    "multiclass/glass",
+    "small/wine",
+    "small/sonar",
+]
 
 
 def ours(program, chain, x, y):

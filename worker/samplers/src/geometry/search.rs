@@ -216,8 +216,8 @@ impl<'a> Packet<'a> {
                 }
             }
         }
-        for axis in numbers..width {
-            let column = load(simd, &leaf.columns[axis].0);
+        for (axis, column) in (numbers..).zip(&leaf.columns[numbers..]) {
+            let column = load(simd, &column.0);
             for at in 0..N {
                 for vector in 0..VECTORS {
                     let sum = sums[at][vector];
