@@ -105,7 +105,7 @@ def river(options: argparse.Namespace, folder: Path) -> None:
         row = {"set": path.stem, "rows": len(frame), "ours": ours["accuracy"], "river": peer["delayed"]}
         row |= {"ours, chunk 50": right[CHUNK:].mean(), "river, undelayed": peer["prompt"]}
         table.append(row | {"our seconds": ours["cpu"], "river's seconds": peer["seconds"]})
-    results = pd.DataFrame(table).set_index("set")
+    results = pd.DataFrame(table).set_index("set").astype(float)
     results.loc["mean"] = results.mean()
     print(results.assign(times=results["river's seconds"] / results["our seconds"]).round(4).to_string())
 

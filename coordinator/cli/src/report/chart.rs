@@ -127,16 +127,22 @@ impl Chart {
         vec![precision, roc, calibration]
     }
 
-    /// Shares against labelled rows, with one colour for each line and a dashed mark at each of `drifts`.
+    /// Shares against labelled rows, with one colour for each line and a mark at each of `drifts`.
     pub fn over_time(id: &'static str, name: &'static str, lines: &[Vec<(f64, f64)>], drifts: &[f64]) -> Self {
-        let mut chart = Self::new(id, name, "A dashed line marks a drift.", ["Labelled rows", name]);
+        let mut chart = Self::new(id, name, "A mark along the bottom is a drift.", ["Labelled rows", name]);
         let (last, least) = lines.iter().flatten().fold((5.0, 1.0), |(x, y), point| (point.0.max(x), point.1.min(y)));
+        let power = 10f64.powf(f64::log10(last / 5.0).floor());
         // Each of these ranges has five steps, as the rows do.
-        let (low, rows) =
-            ([0.95, 0.9, 0.75, 0.5].into_iter().find(|&low| low <= least).unwrap_or(0.0), 5.0 * round_step(last));
+        let (low, rows) = (
+            [0.95, 0.9, 0.75, 0.5].into_iter().find(|&low| low <= least).unwrap_or(0.0),
+            5.0 * power * (last / 5.0 / power).ceil(),
+        );
         (chart.range, chart.rows) = ((low, 1.0), Some(rows));
         let across = |row: f64| low + (1.0 - low) * row / rows;
-        chart.guide = drifts.iter().map(|&row| chart.path([(across(row), low), (across(row), 1.0)])).collect();
+        chart.guide = drifts
+            .iter()
+            .map(|&row| chart.path([(across(row), low), (across(row), low + (1.0 - low) / 20.0)]))
+            .collect();
         for (colour, line) in lines.iter().enumerate().rev() {
             chart.line(colour, line.iter().map(|&(row, share)| (across(row), share)));
         }
