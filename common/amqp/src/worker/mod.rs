@@ -14,7 +14,7 @@ use crate::letter::{Letter, Order, Roll};
 use crate::link::{Link, Mailbox};
 use crate::session::{Mail, insist};
 use crate::topology::Route;
-use crate::{Broker, Error, RELEASE, WorkerStatus, hex, lock, unique};
+use crate::{Broker, Error, JobStatus, RELEASE, WorkerStatus, hex, lock, unique};
 
 /// Takes tasks from a broker and runs them on threads of its own, so that they never starve the connection.
 pub struct Worker {
@@ -90,18 +90,21 @@ impl Worker {
             match mailbox.next().await {
                 Some(Mail::Letter(Letter::Order(attempt, order))) => self.hand_over(attempt, Some(order)),
                 Some(Mail::Letter(Letter::Pass(attempt))) => self.hand_over(attempt, None),
-                Some(Mail::Letter(Letter::Probe { attempt, coordinator })) => {
-                    if !lock(&self.attempts).contains_key(&attempt) {
-                        self.link.post(Route::Inbox(coordinator), Letter::Released(attempt));
-                    }
+                Some(Mail::Letter(Letter::Probe { attempt, coordinator }))
+                    if !lock(&self.attempts).contains_key(&attempt) =>
+                {
+                    self.link.post(Route::Inbox(coordinator), Letter::Released(attempt));
                 }
                 Some(Mail::Roll(Roll::Call { inbox })) => {
                     self.link.post_roll(Route::Inbox(inbox), Roll::Worker(self.status()));
                 }
-                Some(Mail::Roll(Roll::Job(job))) if job.version != RELEASE => {
-                    if other_releases.insert(job.version.clone()) {
-                        tracing::warn!(job = %job.id, "version mismatch: a job waits for workers of rarebag {}, and this is {RELEASE}", job.version);
-                    }
+                Some(Mail::Roll(Roll::Job(JobStatus { id, version, .. })))
+                    if version != RELEASE && other_releases.insert(version.clone()) =>
+                {
+                    tracing::warn!(
+                        job = %id,
+                        "version mismatch: a job waits for workers of rarebag {version}, and this is {RELEASE}"
+                    );
                 }
                 _ => {}
             }
