@@ -39,6 +39,11 @@ _COMMON = """
     weight, group, time : str or int
         The column of X that weighs rows, keeps rows on one side of every split, or orders them so that validation is
         on later rows. A column is a name, or a position from 0.
+    bag, tasks : str or int
+        The column whose rows share one label, and the one that names each bag's related problem. Scoring then gives
+        one result for each bag, in the order in which they first appear.
+    sharing, task_tree, similarity_weights
+        As the command's flags of those names, for method="mi-svm".
     ignore, categorical, numeric, include : list of str or int
         Columns to leave out, to read as levels, to read as numbers, and to use although they look like ids.
     broker : str
@@ -162,6 +167,10 @@ class RareBag(Settings, BaseEstimator):
         np.put_along_axis(result, places, parts, axis=1)
         result[:, -1] = sums[:, 1]
         return result
+
+    def suspects(self, X: TableLike) -> NDArray[np.int64]:
+        """With `bag`, the position in X of each bag's most suspicious row, in the order of `predict`'s results."""
+        return np.asarray(self._fitted.suspects(self._read(X), jobs(self.n_jobs)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, whole or not at all, which `load` and the command read."""
@@ -315,12 +324,13 @@ def load(path: str | os.PathLike[str]) -> RareBagClassifier | RareBagRegressor:
     model = _native.Model.load(path)
     facts, (names, is_named) = json.loads(model.facts()), model.inputs
     estimator = RareBagClassifier() if facts["classes"] else RareBagRegressor()
-    stored = facts["settings"] | facts["settings"].get("machine", {})
+    settings = facts["settings"]
+    stored = settings | settings.get("machine", {}) | settings.get("bags", {})
     stored |= {"random_state": stored.get("seed"), "rare": None if stored.get("rare") is None else facts["rare"]}
-    for role, argument, column in zip(
-        ("weight", "group", "time"), ("sample_weight", "groups", ""), model.roles, strict=True
-    ):
-        stored[role] = None if column == argument else column
+    if sharing := stored.get("sharing"):
+        stored["sharing"] = "{common}:{auxiliary}".format(**sharing)
+    roles = zip(("weight", "group", "time", "bag", "tasks"), model.roles, strict=True)
+    stored |= {role: column for role, column in roles if column not in ("sample_weight", "groups")}
     estimator.set_params(**{name: stored[name] for name in estimator.get_params() if stored.get(name) is not None})
     if isinstance(estimator, RareBagClassifier):
         classes = np.array(facts["classes"])

@@ -20,7 +20,7 @@ _COLUMNS = {"columns": True}
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Settings:
-    """One field for each flag of `rarebag train`. None leaves a flag out."""
+    """One field for each flag of `rarebag train`. None leaves a flag out, and one that defaults to False is a switch."""
 
     method: str = "focused"
     effort: str = "standard"
@@ -35,6 +35,11 @@ class Settings:
     weight: Column | None = field(default=None, metadata=_COLUMNS)
     group: Column | None = field(default=None, metadata=_COLUMNS)
     time: Column | None = field(default=None, metadata=_COLUMNS)
+    bag: Column | None = field(default=None, metadata=_COLUMNS)
+    tasks: Column | None = field(default=None, metadata=_COLUMNS)
+    sharing: str | float | None = None
+    task_tree: str | None = None
+    similarity_weights: bool = False
     ignore: Column | Sequence[Column] | None = field(default=None, metadata=_COLUMNS)
     categorical: Column | Sequence[Column] | None = field(default=None, metadata=_COLUMNS)
     numeric: Column | Sequence[Column] | None = field(default=None, metadata=_COLUMNS)
@@ -82,7 +87,9 @@ class Request:
                 if flag in flags:
                     raise ValueError(f"both `{flag}` and `{role}` were given; leave one out")
                 flags[flag] = add_column(table, values, role, role)
-        words = [f"--{flag.replace('_', '-')}={item}" for flag, value in flags.items() for item in _items(value)]
+        switches = {parameter.name for parameter in fields(settings) if parameter.default is False}
+        words = [f"--{flag.replace('_', '-')}" for flag in switches if flags.pop(flag, False)]
+        words += [f"--{flag.replace('_', '-')}={item}" for flag, value in flags.items() for item in _items(value)]
         return cls(table, words, names, is_named)
 
 

@@ -2,7 +2,8 @@
 
 use std::{fmt::Display, path::PathBuf, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use arrow_array::{cast::AsArray, types::UInt64Type};
 use pyo3::{prelude::*, types::PyBytes};
 use rarebag::{Cancel, Findings, PredictOptions, Predictions};
 use serde::Serialize;
@@ -82,7 +83,9 @@ impl Model {
     /// The columns that a table to be scored must have.
     #[getter]
     fn needs(&self) -> Vec<&str> {
-        self.0.schema().source_columns().map(|column| column.name).collect()
+        let schema = self.0.schema();
+        let bags = schema.bagging.iter().map(|bagging| bagging.column.as_str());
+        schema.source_columns().map(|column| column.name).chain(bags).collect()
     }
 
     /// The training table's columns without the label, weight, group and time, and whether it named them.
@@ -95,11 +98,13 @@ impl Model {
         (header.iter().filter(|name| !others.contains(name)).collect(), is_named)
     }
 
-    /// The training table's columns of weights, groups and times.
+    /// The training table's columns of weights, groups, times, bags and tasks.
     #[getter]
-    fn roles(&self) -> [&Option<String>; 3] {
+    fn roles(&self) -> [Option<&String>; 5] {
         let schema = self.0.schema();
-        [&schema.weight, &schema.group, &schema.time]
+        let bags = schema.bagging.as_ref();
+        let tasks = bags.and_then(|bags| bags.tasks).map(|feature| &schema.features[feature].name);
+        [schema.weight.as_ref(), schema.group.as_ref(), schema.time.as_ref(), bags.map(|bags| &bags.column), tasks]
     }
 
     /// The class that each word spells.
@@ -140,6 +145,21 @@ impl Model {
                 (false, None) => values.extend(part.values()),
             })?;
             Ok((if decide { decisions.into() } else { values.into() }, warnings))
+        })
+    }
+
+    /// Each bag's most suspicious row, from 0.
+    fn suspects(&self, py: Python, table: &Table, jobs: isize) -> PyResult<Array> {
+        let table = table.clone();
+        self.with(py, jobs, move |model, cancel| {
+            ensure!(model.schema().bagging.is_some(), "this model was trained without --bag");
+            let mut rows = Vec::new();
+            score(model, &table, 0, cancel, |part| {
+                let numbers =
+                    part.kept.last().into_iter().flat_map(|(_, rows)| rows.as_primitive::<UInt64Type>().values());
+                rows.extend(numbers.map(|&number| number as usize - 1));
+            })?;
+            Ok(Array::of_rows(rows))
         })
     }
 
@@ -203,8 +223,8 @@ fn score(
     mut take: impl FnMut(Predictions) + Send,
 ) -> Result<Vec<String>> {
     let options = PredictOptions { explain, cancel, ..PredictOptions::default() };
-    let runs =
-        if table.matrix.is_some() { (table.rows * table.width() / RUN_CELLS).clamp(1, table.rows.max(1)) } else { 1 };
+    let can_cut = table.matrix.is_some() && model.schema().bagging.is_none();
+    let runs = if can_cut { (table.rows * table.width() / RUN_CELLS).clamp(1, table.rows.max(1)) } else { 1 };
     let mut found: Option<Findings> = None;
     for run in 0..runs {
         let data = table.data(table.rows * run / runs..table.rows * (run + 1) / runs)?;

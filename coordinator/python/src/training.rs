@@ -65,8 +65,9 @@ pub fn compare(
 fn trainer(flags: &Flags, table: &Table, use_all: bool) -> Trainer {
     let mut trainer = flags.trainer();
     let roles = &mut trainer.roles;
-    let is_free =
-        |name: &&String| [&roles.weight, &roles.group, &roles.time].iter().all(|role| role.as_ref() != Some(name));
+    let is_free = |name: &&String| {
+        [&roles.weight, &roles.group, &roles.time, &roles.bag].iter().all(|role| role.as_ref() != Some(name))
+    };
     let features: Vec<String> = table.names.iter().filter(|_| use_all).filter(is_free).cloned().collect();
     roles.include.extend(features);
     trainer

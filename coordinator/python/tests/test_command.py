@@ -56,6 +56,19 @@ def test_both_regress_a_csv_file_alike(payments, command, tmp_path):
     np.testing.assert_array_equal(theirs.predict(X), RareBagRegressor(effort="quick").fit(X, y).predict(X))
 
 
+def test_both_score_bags_alike(payments, command, tmp_path):
+    X = payments[0].assign(card=np.arange(600) % 150)
+    y = payments[1].groupby(X["card"]).transform("max")
+    X.join(y).to_parquet(tmp_path / "table.parquet")
+    command(*"train table.parquet --label fraud --bag card --method mi-svm --similarity-weights".split())
+    command("predict", "model.rbag", "table.parquet", "--out", "scores.parquet")
+    scores, theirs = pd.read_parquet(tmp_path / "scores.parquet"), load(tmp_path / "model.rbag")
+    ours = RareBagClassifier(bag="card", method="mi-svm", similarity_weights=True).fit(X, y)
+    assert ours.get_params() == theirs.get_params()
+    np.testing.assert_array_equal(ours.predict_proba(X)[:, 1], scores["probability"])
+    np.testing.assert_array_equal(ours.suspects(X) + 1, scores["instance"])
+
+
 def test_both_judge_alike(model, payments, command, tmp_path):
     X, y = payments
     X.join(y).to_parquet(tmp_path / "table.parquet")
