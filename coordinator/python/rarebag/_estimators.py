@@ -181,7 +181,7 @@ class RareBag(Settings, BaseEstimator):
         return self._fitted.to_onnx()
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        return super().__repr__(N_CHAR_MAX) if self.broker is None else repr_without_login(self)
+        return super().__repr__(N_CHAR_MAX) if self.broker is None else _repr_without_login(self)
 
     def _repr_html_(self) -> str | None:
         return self.inspect()._repr_html_() if hasattr(self, "_model") else None
@@ -196,7 +196,7 @@ class RareBag(Settings, BaseEstimator):
         return tags
 
 
-def repr_without_login(estimator: RareBag) -> str:
+def _repr_without_login(estimator: RareBag) -> str:
     """Notebooks are shared with their output, so the broker's password stays out of it."""
     given = {field.name: getattr(estimator, field.name) for field in fields(estimator)}
     changed = {f.name: given[f.name] for f in fields(estimator) if repr(given[f.name]) != repr(f.default)}

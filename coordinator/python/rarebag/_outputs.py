@@ -41,8 +41,13 @@ def resampled(X: Any, rows: NDArray[np.int64], copies: int, made: Any) -> Any:
     if home == "pandas":
         import pandas as pd
 
-        columns = (_pandas_column(column, recipe) for (_, column), recipe in zip(X.items(), recipes, strict=True))
-        return pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(X.columns, axis=1)
+        columns = {
+            at: recipe[2] if recipe[0] is None and dtype == recipe[2].dtype else _pandas_column(X.iloc[:, at], recipe)
+            for at, (dtype, recipe) in enumerate(zip(X.dtypes.tolist(), recipes, strict=True))
+        }
+        frame = pd.DataFrame(columns, copy=False)
+        frame.columns = X.columns
+        return frame
     if home == "polars":
         return type(X)([_polars_column(*pair) for pair in zip(X.get_columns(), recipes, strict=True)])
     if home == "pyarrow":

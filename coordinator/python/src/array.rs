@@ -47,6 +47,23 @@ macro_rules! numbers {
 
 numbers!(u16 => "=u2", u32 => "=u4", i64 => "=i8", f32 => "=f4", f64 => "=f8");
 
+/// Zeros that nothing has touched yet. As NumPy does, it asks for huge pages: faulting small ones in takes longer than
+/// filling them.
+pub fn zeros<T: Number>(length: usize) -> Vec<T> {
+    let cells = vec![T::default(); length];
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let (start, bytes) = (cells.as_ptr().cast::<u8>(), size_of_val(&cells[..]));
+        let skipped = start.align_offset(HUGE_PAGE);
+        if skipped + HUGE_PAGE <= bytes {
+            // SAFETY: the range lies within the vector, and this advice changes no contents.
+            unsafe { libc::madvise(start.add(skipped).cast_mut().cast(), bytes - skipped, libc::MADV_HUGEPAGE) };
+        }
+    }
+    cells
+}
+
 /// Numbers that `numpy.asarray` takes over.
 #[pyclass(frozen, module = "rarebag._native")]
 pub struct Array {

@@ -15,7 +15,7 @@ use rarebag_samplers::{Chain, Data, Resampled, Sampler};
 use rayon::prelude::*;
 
 use crate::{
-    array::{Array, Number, borrow},
+    array::{Array, Number, borrow, zeros},
     error::raise,
     levels::{Levels, MISSING},
     matrix::{Cells, Matrix},
@@ -65,7 +65,9 @@ pub fn resample(
             }
             Some(Matrix { cells: Cells::Dense(cells, DataType::Float64), .. }) => {
                 let cells: &[f64] = cells.typed_data();
-                let result = run(&cells.par_iter().map(|&cell| cell as f32).collect::<Vec<_>>(), &text)?;
+                let mut narrow = zeros::<f32>(cells.len());
+                narrow.par_iter_mut().zip(cells).with_min_len(BLOCK * BLOCK).for_each(|(to, &from)| *to = from as f32);
+                let result = run(&narrow, &text)?;
                 let made = has_new_rows(&result).then(|| whole_matrix(cells, &result));
                 (result, made)
             }
@@ -112,7 +114,7 @@ impl Float for f64 {}
 
 fn whole_matrix<T: Float>(cells: &[T], result: &Resampled) -> Made {
     let (width, copies, made) = (result.made.ncols(), result.copied().len(), result.made.as_standard_layout());
-    let (made, mut out) = (made.as_slice().unwrap_or_default(), vec![T::default(); result.rows.len() * width]);
+    let (made, mut out) = (made.as_slice().unwrap_or_default(), zeros::<T>(result.rows.len() * width));
     out.par_chunks_mut(width).zip(&result.rows).enumerate().with_min_len(BLOCK).for_each(|(index, (out, row))| {
         out.copy_from_slice(&cells[row * width..][..width]);
         if let Some(new) = index.checked_sub(copies) {
@@ -123,7 +125,7 @@ fn whole_matrix<T: Float>(cells: &[T], result: &Resampled) -> Made {
 }
 
 fn by_row(columns: &[Column], rows: usize) -> Vec<f32> {
-    let (width, mut cells) = (columns.len(), vec![0.0; rows * columns.len()]);
+    let (width, mut cells) = (columns.len(), zeros::<f32>(rows * columns.len()));
     cells.par_chunks_mut(BLOCK * width).enumerate().for_each(|(block, cells)| {
         for (index, column) in columns.iter().enumerate() {
             cells

@@ -11,7 +11,7 @@ import pytest
 
 from rarebag import RareBagClassifier, RareBagRegressor, _native, compare, evaluate, load
 
-HERE = Path(__file__).parent
+FIXTURES = Path(__file__).parents[3] / "tests/fixtures"
 
 
 def test_every_flag_is_a_parameter():
@@ -78,10 +78,14 @@ def test_both_judge_alike(model, payments, command, tmp_path):
     assert compare(X, y, "smote", folds=2).methods[0]["metrics"] == theirs["methods"][0]["metrics"]
 
 
-def test_a_model_file_of_an_earlier_release_keeps_its_scores():
-    rows = pd.read_csv(HERE / "fixtures/0.1.csv")
-    probabilities = load(HERE / "fixtures/0.1.rbag").predict_proba(rows)
-    np.testing.assert_allclose(probabilities[:, 1], rows["probability"], rtol=1e-6)
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*.rbag")), ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_model_file_of_an_earlier_release_keeps_its_scores(path):
+    rows, expected = pd.read_csv(path.with_name("rows.csv")), pd.read_csv(path.with_suffix(".csv"))
+    estimator = load(path)
+    assert estimator.predict(rows).tolist() == pytest.approx(expected["prediction"].tolist())
+    if "probability" in expected:
+        rare = estimator.predict_proba(rows)[:, estimator.classes_ == estimator.rare_class_]
+        np.testing.assert_allclose(rare.ravel(), expected["probability"], rtol=1e-6)
 
 
 def test_the_command_starts_without_numpy():
