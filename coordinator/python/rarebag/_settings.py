@@ -20,7 +20,7 @@ _COLUMNS = {"columns": True}
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Settings:
-    """One field for each flag of `rarebag train`. None leaves a flag out, and one that defaults to False is a switch."""
+    """A field for each flag of `rarebag train`. None leaves it out; one that defaults to False is a switch."""
 
     method: str = "focused"
     effort: str = "standard"
