@@ -24,6 +24,7 @@ mod pool;
 mod recipe;
 mod resample;
 mod settings;
+mod steadiness;
 mod strata;
 mod train;
 

@@ -15,6 +15,7 @@ use crate::{
     merge::{Fit, Weighing, merge},
     pilot::Focus,
     recipe::{self, Ensemble},
+    steadiness,
 };
 
 pub fn fit(goal: &Goal, dispatcher: &mut Dispatcher) -> Result<Fit, TrainError> {
@@ -53,5 +54,8 @@ pub fn fit(goal: &Goal, dispatcher: &mut Dispatcher) -> Result<Fit, TrainError> 
     };
     let chunk_of = |index, folds| focus.draw(folds, drawn(index), goal.seed(Stream::Chunks, index));
     let members = members::fit_to_keep(goal, (0..count).map(plan).collect(), &chunk_of, dispatcher)?;
-    merge(goal, members, Weighing::Kinds(&learners.iter().map(|&(_, share)| share).collect::<Vec<_>>()))
+    let splits: Vec<_> = members.iter().map(|trained| trained.plan.split).collect();
+    let mut fit = merge(goal, members, Weighing::Kinds(&learners.iter().map(|&(_, share)| share).collect::<Vec<_>>()))?;
+    steadiness::correct(goal, &mut fit, &splits);
+    Ok(fit)
 }
