@@ -120,8 +120,10 @@ fn ratios(goal: &Goal, kind: Kind, source: &BagRows) -> Vec<Option<Ratio>> {
 
 fn lesson(goal: &Goal, bags: &Bags, plan: &Plan, judging: &Judging) -> BagLesson {
     let (job, settings, &Plan { kind, source, ref chunk, .. }) = (goal.job, goal.job.settings, plan);
-    let tunes =
-        settings.method == Method::MiSvm || goal.rare_rows() >= FEWEST_TO_TUNE && chunks::all_fit(source, SET_ROWS);
+    let has_tasks = !bags.schema.tasks().is_empty();
+    let tunes = settings.method == Method::MiSvm
+        || kind == Kind::Instances && has_tasks
+        || goal.rare_rows() >= FEWEST_TO_TUNE && chunks::all_fit(source, SET_ROWS);
     let rare: Vec<bool> = chunk.bags.iter().map(|&bag| goal.is_rare(bag)).collect();
     let total =
         |side: bool| chunk.bags.iter().filter(|&&bag| goal.is_rare(bag) == side).map(|&bag| job.weight(bag)).sum();

@@ -4,7 +4,7 @@ mod alternation;
 mod matrix;
 mod tuning;
 
-use rarebag_bags::{BagLesson, BagMachine, Pooling};
+use rarebag_bags::{BagLesson, BagMachine, Pooling, TaskTree};
 use rarebag_machine::{Encoder, Function, Machine, Tiles};
 
 use self::{
@@ -45,7 +45,7 @@ pub fn fit_bags(lesson: &BagLesson) -> BagFit {
     let whole = problem.start(&vec![true; bags.count()]);
     let (chosen, tree) = tuning::tune(&problem, &whole);
     let (cost, sharing) = (chosen.cost, chosen.sharing);
-    let machine = |solved: &Solved| {
+    let machine = |solved: &Solved, tree: &TaskTree| {
         let coefficient = |bag: usize, row: usize| match &sets {
             Some((_, lengths)) => solved.coefficients[bag] / lengths[bag],
             None => solved.coefficients[row],
@@ -63,9 +63,13 @@ pub fn fit_bags(lesson: &BagLesson) -> BagFit {
         let (parts, biases) = ((0..settings.tasks as u16).map(part).collect(), solved.biases.clone());
         BagMachine { pooling: settings.pooling, parts, biases, tree: tree.clone(), sharing, cost }
     };
-    let judged = lesson.splits.iter().zip(&chosen.stand_ins).flat_map(|(split, fit)| machine(fit).score(&split.judge));
+    let judged = lesson
+        .splits
+        .iter()
+        .zip(&chosen.stand_ins)
+        .flat_map(|(split, (fit, tree))| machine(fit, tree).score(&split.judge));
     let solved = problem.solve(&whole, cost, &tree.affinities(sharing));
-    BagFit { judged: judged.collect(), machine: machine(&solved), objectives: solved.objectives }
+    BagFit { judged: judged.collect(), machine: machine(&solved, &tree), objectives: solved.objectives }
 }
 
 /// The kernel sum over some rows, each with its coefficient.
