@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from . import _native
-from ._inputs import ColumnLike, Labels, TableLike, as_column, default_names, library, read_table
+from ._inputs import ColumnLike, Labels, TableLike, as_column, default_names, library, read_table, take
 from ._outputs import frame_like
 from ._results import Inspection, warn
 from ._settings import Request, Settings, jobs
@@ -105,6 +105,13 @@ class RareBag(Settings, BaseEstimator):
         values, warnings = self._fitted.predict(self._read(X), decide, jobs(self.n_jobs))
         warn(warnings, stacklevel=4)
         return np.asarray(values)
+
+    def _by_bag(self, X: TableLike, *columns: ColumnLike | None) -> list[Any]:
+        """Columns with a cell for each row of X, cut down to one for each row of `predict`."""
+        if self.bag is None:
+            return list(columns)
+        rows = self.suspects(X)
+        return [None if column is None else take(as_column(column), rows) for column in columns]
 
     def _facts(self) -> dict[str, Any]:
         return json.loads(self._fitted.facts())
@@ -276,6 +283,10 @@ class RareBagClassifier(ClassifierMixin, RareBag):
         codes = self._score(X, decide=True)
         return self.classes_[np.argsort(self._codes)].take(codes) if self._has_probabilities() else codes == 1
 
+    def score(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike | None = None) -> float:
+        """The accuracy of `predict`. With `bag` it counts bags, and `y` still has a label for each row."""
+        return super().score(X, *self._by_bag(X, y, sample_weight))
+
     @available_if(_has_probabilities)
     def predict_proba(self, X: TableLike) -> NDArray[np.float64]:
         """Calibrated probabilities, with one column for each of `classes_`."""
@@ -317,6 +328,10 @@ class RareBagRegressor(RegressorMixin, RareBag):
     def predict(self, X: TableLike) -> NDArray[np.float64]:
         """The predicted numbers."""
         return self._score(X)
+
+    def score(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike | None = None) -> float:
+        """R squared of `predict`. With `bag` it counts bags, and `y` still has a number for each row."""
+        return super().score(X, *self._by_bag(X, y, sample_weight))
 
 
 def load(path: str | os.PathLike[str]) -> RareBagClassifier | RareBagRegressor:
