@@ -147,7 +147,7 @@ def threads(ours: Ours, args: argparse.Namespace) -> list[dict[str, Any]]:
         one, two = (timed(args.runs, ours.fit, path, *flags, threads=count)[0] for count in (1, 2))
         return one / two
 
-    rows = [{"set": p.stem, "ensemble": speedup(p), "one_member": speedup(p, "--members", 1)} for p in args.paths]
+    rows = [{"set": p.name, "ensemble": speedup(p), "one_member": speedup(p, "--members", 1)} for p in args.paths]
     return [*rows, {"set": "geometric mean", **{k: geomean([r[k] for r in rows]) for k in ("ensemble", "one_member")}}]
 
 

@@ -42,7 +42,8 @@ fn output(fitted: &Fitted, cells: &[u8]) -> f32 {
 }
 
 fn settings(loss: Loss, growth: Growth) -> TreeSettings {
-    TreeSettings { loss, growth, trees: 60, depth: 8, leaves: 8, column_share: 0.7, row_share: 0.6, shrinkage: 10.0 }
+    let leaves = if growth == BOOSTING { 8 } else { 256 };
+    TreeSettings { loss, growth, trees: 60, depth: 8, leaves, column_share: 0.7, row_share: 0.6, shrinkage: 10.0 }
 }
 
 fn chance(cells: &[u8]) -> f32 {
