@@ -134,7 +134,7 @@ fn boosting(shape: &Shape, loss: Loss, rows: f32) -> TreeSettings {
     let rate = (0.05 * (telling / 100.0).sqrt().sqrt()).clamp(0.05, 0.2) / leisure.sqrt();
     let (learning_rate, trees, patience) =
         shape.by_effort((rate + 0.08, 80, 16), (rate, 400, 40), (rate * 0.7, 1200, 64));
-    let drawn = ((1.5 * telling).min(0.1 * telling + 30_000.0) + 1000.0) * leisure.sqrt();
+    let drawn = ((1.5 * telling).min(0.1 * telling + 16_000.0) + 1000.0) * leisure.sqrt();
     // A slower rate grows more trees, so they are smaller, and cost no more to score.
     let leaves = (shape.by_effort(48.0, 64.0, 96.0) / leisure).min(rows / 200.0).max(16.0);
     TreeSettings {
