@@ -177,31 +177,38 @@ def fit_apart(_: Ours, args: argparse.Namespace) -> list[dict[str, Any]]:
     return [{"seconds": seconds, "ap": average_precision_score(rows.pop("label"), peer(rows))}]
 
 
-def frontier(ours: Ours, args: argparse.Namespace) -> list[dict[str, Any]]:
+EFFORTS = ["quick", "standard", "thorough"]
+
+
+def plot(means: pd.DataFrame, path: Path) -> None:
     import matplotlib.pyplot as plt
 
-    efforts, rows = ["quick", "standard", "thorough"], []
+    plt.rcParams["svg.fonttype"] = "none"
+    figure, axes = plt.subplots(figsize=(6.4, 3.6), layout="constrained")
+    axes.plot("seconds", "ap", "o-", data=means.loc[EFFORTS], label="rarebag, by --effort")
+    axes.plot("seconds", "ap", "s", color="grey", data=means.drop(EFFORTS), label="peers")
+    for method, (seconds, precision) in means.iterrows():
+        axes.annotate(str(method), (seconds, precision), (0, 7), textcoords="offset points", ha="center")
+    axes.set(xscale="log", xlabel="seconds from file to model (geometric mean)", ylabel="mean average precision")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.margins(0.15)
+    axes.legend(loc="lower left")
+    figure.savefig(path, metadata={"Date": None})
+
+
+def frontier(ours: Ours, args: argparse.Namespace) -> list[dict[str, Any]]:
+    rows = []
     for path in (p for p in sorted(args.paths[0].glob("*.parquet")) if pq.read_metadata(p).num_rows >= LARGE):
         train, test, y = next(folds(path, ours.scratch))
-        for method in [*efforts, *args.peers]:
-            if method in efforts:
+        for method in [*EFFORTS, *args.peers]:
+            if method in EFFORTS:
                 seconds, p = timed(args.runs, ours.fit, train, "--effort", method)[0], ours.predict(test)["probability"]
             else:
                 seconds, peer = timed(1, fit_peer, method, train, 2)
                 p = peer(read(test))
             rows.append({"method": method, "seconds": seconds, "ap": average_precision_score(y, p)})
     means = pd.DataFrame(rows).groupby("method", sort=False).agg({"seconds": geomean, "ap": "mean"})
-    plt.rcParams["svg.fonttype"] = "none"
-    figure, axes = plt.subplots(figsize=(6.4, 3.6), layout="constrained")
-    axes.plot("seconds", "ap", "o-", data=means.loc[efforts], label="rarebag, by --effort")
-    axes.plot("seconds", "ap", "s", color="grey", data=means.loc[args.peers], label="peers")
-    for method, (seconds, precision) in means.iterrows():
-        axes.annotate(str(method), (seconds, precision), (6, -10), textcoords="offset points")
-    axes.set(xscale="log", xlabel="seconds from file to model (geometric mean)", ylabel="mean average precision")
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.margins(0.15)
-    axes.legend(loc="upper right")
-    figure.savefig(args.paths[1], metadata={"Date": None})
+    plot(means, args.paths[1])
     return list(means.reset_index().to_dict("records"))
 
 
