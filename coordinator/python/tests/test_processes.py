@@ -45,6 +45,15 @@ def test_a_forked_child(model, payments):
         np.testing.assert_array_equal(pool.apply_async(work, (model, *payments)).get(timeout=120), expected)
 
 
+@pytest.fixture
+def ctrl_c():
+    """Python ignores Ctrl-C in a process that a shell started in the background."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_stops_a_fit():
     # The timer can fire only if the fit has let go of the interpreter lock. Left alone, the fit would take hours.
     X = np.random.default_rng(0).normal(size=(20_000, 10))
@@ -113,6 +122,7 @@ def broker(start, tmp_path):
     pytest.fail("RabbitMQ did not start")
 
 
+@pytest.mark.usefixtures("ctrl_c")
 def test_workers_train_the_same_model(model, payments, broker, start, caplog):
     X, y = payments
     remote = clone(model).set_params(broker=broker)
