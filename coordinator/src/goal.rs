@@ -2,7 +2,7 @@
 
 use rarebag_tree::Loss;
 
-use crate::{Method, job::Job};
+use crate::{Method, chunk::Chunk, job::Job};
 
 /// Least squares pulls every prediction toward the middle. This gives up about 1% of overall error to miss rare
 /// targets by less.
@@ -57,6 +57,12 @@ impl<'a> Goal<'a> {
 
     pub fn rare_rows(&self) -> usize {
         self.job.strata.counts.get(usize::from(self.rare)).copied().unwrap_or(0)
+    }
+
+    /// A chunk's rare and abundant rows.
+    pub fn count(&self, chunk: &Chunk) -> (usize, usize) {
+        let rare_rows = chunk.iter().filter(|&(row, _)| self.is_rare(row)).count();
+        (rare_rows, chunk.rows.len() - rare_rows)
     }
 
     pub fn abundant_rows(&self) -> usize {

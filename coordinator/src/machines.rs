@@ -86,12 +86,7 @@ pub fn fit(
         let most = if is_linear { usize::MAX } else { MOST_KERNEL_ROWS };
         tidy(goal, &chunk_of(index, plans[index].split.fit), most, goal.seed(Stream::Tasks, index))
     };
-    let count = |index: usize| {
-        let chunk = draw(index);
-        let rare_rows = chunk.iter().filter(|&(row, _)| goal.is_rare(row)).count();
-        (rare_rows, chunk.rows.len() - rare_rows)
-    };
-    let counts: Vec<(usize, usize)> = (0..plans.len()).map(count).collect();
+    let counts: Vec<_> = (0..plans.len()).map(|index| goal.count(&draw(index))).collect();
     if counts.contains(&(0, 0)) {
         return Err(goal.job.cannot_hold_out());
     }

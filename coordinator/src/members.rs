@@ -66,10 +66,10 @@ pub fn fit(
     let wanted = Mutex::new(vec![false; goal.job.rows()]);
     let survey = |index: usize| {
         let chunk = draw(index);
-        let rare_rows = chunk.iter().filter(|&(row, _)| goal.is_rare(row)).count();
+        let counts = goal.count(&chunk);
         let mut wanted = wanted.lock().unwrap_or_else(PoisonError::into_inner);
         chunk.iter().chain(plans[index].judge.iter()).for_each(|(row, _)| wanted[row] = true);
-        ((rare_rows, chunk.rows.len() - rare_rows), (index < KEPT_CHUNKS).then_some(chunk))
+        (counts, (index < KEPT_CHUNKS).then_some(chunk))
     };
     let (counts, kept): (Vec<_>, Vec<_>) = (0..plans.len()).into_par_iter().map(survey).unzip();
     if counts.contains(&(0, 0)) {

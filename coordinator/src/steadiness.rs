@@ -4,7 +4,7 @@
 //! log-odds raises a small probability's mean, so the steadier ensemble would come out several percent low.
 
 use rarebag_model::{Combine, Member};
-use rarebag_numeric::math::sigmoid;
+use rarebag_numeric::{math::sigmoid, spacing};
 use rarebag_tree::Loss;
 use rayon::prelude::*;
 
@@ -51,15 +51,7 @@ fn probes(fit: &Fit) -> Vec<(usize, f64)> {
         (row, probability, f64::from(weight) * probability * (1.0 - probability))
     };
     let rows: Vec<_> = fit.held_out.iter().zip(&fit.scores).map(pull).collect();
-    let spacing = rows.iter().map(|row| row.2).sum::<f64>() / PROBES as f64;
-    let (mut picked, mut passed) = (Vec::new(), 0.0);
-    for (row, probability, pull) in rows {
-        passed += pull;
-        while picked.len() < PROBES && (picked.len() as f64 + 0.5) * spacing < passed {
-            picked.push((row, probability));
-        }
-    }
-    picked
+    spacing::by_weight(rows.iter().map(|row| row.2), PROBES).into_iter().map(|at| (rows[at].0, rows[at].1)).collect()
 }
 
 fn output(member: &Member, cells: &[f32]) -> f64 {

@@ -4,3 +4,4 @@ pub mod bins;
 pub mod hash;
 pub mod math;
 pub mod simd;
+pub mod spacing;

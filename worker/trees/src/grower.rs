@@ -23,7 +23,7 @@ pub struct Rules {
     pub least_gain: f32,
     /// The share of the sample's columns offered to each split.
     pub column_share: f32,
-    /// Whether to move each threshold to the best fine bin nearby, at the cost of a pass over the node's rows.
+    /// Whether to move each threshold to the best fine bin, at the cost of a pass over the node's rows.
     pub refine: bool,
 }
 
@@ -109,7 +109,7 @@ impl Grower<'_> {
                 fine[usize::from(cells[self.sample.rows[row as usize] as usize])] += self.sample.sums[row as usize];
             }
             let bins = self.sample.tiles[place.tile].columns[place.lane].bins;
-            split::refine(&mut split, &fine, 0..usize::from(bins) - 1, node.total, self.criterion);
+            split::refine(&mut split, &fine, bins, node.total, self.criterion);
         }
         Some((split, place))
     }

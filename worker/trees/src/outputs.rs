@@ -4,6 +4,7 @@ use fearless_simd::{dispatch, f32x16, prelude::*, u8x64};
 use rarebag_numeric::{
     math::{ln_lanes, sigmoid_lanes},
     simd::level,
+    spacing,
 };
 use rarebag_tree::{BLOCK_ROWS, Binned, Loss, Node, Program, Rows, Slots, Tree};
 use rayon::prelude::*;
@@ -85,14 +86,7 @@ const REFERENCE_VECTORS: usize = 16;
 /// Gives each node the share of the training weight that reaches it, as explanations need.
 pub fn weigh_nodes(trees: &mut [Tree<u8>], rows: &Rows) {
     const COUNT: usize = REFERENCE_VECTORS * Binned::PAD;
-    let spacing = rows.weights.iter().copied().map(f64::from).sum::<f64>() / COUNT as f64;
-    let (mut picked, mut passed) = (Vec::with_capacity(COUNT), 0.0);
-    for (row, &weight) in rows.weights.iter().enumerate() {
-        passed += f64::from(weight);
-        while picked.len() < COUNT && (picked.len() as f64 + 0.5) * spacing < passed {
-            picked.push(row);
-        }
-    }
+    let picked = spacing::by_weight(rows.weights.iter().copied().map(f64::from), COUNT);
     let mut reference = Binned::new(COUNT, rows.bins.width());
     for (index, cells) in reference.columns_mut().enumerate() {
         let column = rows.bins.column(index);

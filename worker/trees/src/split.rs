@@ -117,11 +117,10 @@ fn scan<S: Simd>(simd: S, bins: &[Bin], total: Sums, criterion: Criterion) -> (f
     (best, best_index)
 }
 
-/// Moves a split to the best threshold in `range`, given the node's sums in each fine bin of its column.
-pub fn refine(split: &mut Split, fine: &[Sums; 256], range: std::ops::Range<usize>, total: Sums, criterion: Criterion) {
-    let mut left: Sums = fine[..range.start].iter().copied().sum();
-    let mut best = 0.0;
-    for bin in range {
+/// Moves a split to the best threshold, given the node's sums in each of its column's `bins` fine bins.
+pub fn refine(split: &mut Split, fine: &[Sums; 256], bins: u16, total: Sums, criterion: Criterion) {
+    let (mut left, mut best) = (Sums::default(), 0.0);
+    for bin in 0..usize::from(bins) - 1 {
         left += fine[bin];
         let merit = criterion.merit(left) + criterion.merit(total - left);
         if merit > best && left.hessian().min((total - left).hessian()) >= criterion.least_hessian {
