@@ -1,0 +1,1 @@
+//! Files on disk and in object stores, behind one interface.
