@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use arrow_array::RecordBatch;
 use rayon::prelude::*;
 
-use crate::ReadOptions;
 use crate::error::{Error, Result};
 use crate::scan::Scanner;
 use crate::source::feed::Piece;
 use crate::source::stored::Stored;
 use crate::source::{Hints, Source, files, memory};
+use crate::{Memory, ReadOptions};
 
 /// A table to be read, as often as needed.
 #[derive(Debug)]
@@ -49,6 +49,11 @@ impl Input {
             return Err(Error::table(memory::NAME, "its batches differ in their columns"));
         }
         Ok(Self { content: Content::Batches(batches), options })
+    }
+
+    /// The most memory that work on this input may take.
+    pub fn memory(&self) -> Memory {
+        self.options.memory.unwrap_or_else(Memory::of_machine)
     }
 
     pub(crate) fn stored(stored: Stored, options: ReadOptions) -> Self {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use strum::{EnumString, VariantNames};
 
 /// Settles what a file does not make plain. Everything left at `None` is worked out from the file.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ReadOptions {
     /// The format, where neither the content nor the extension tells.
     pub format: Option<Format>,
@@ -22,10 +22,13 @@ pub struct ReadOptions {
     pub decimal: Option<Decimal>,
     /// How to read `01/02/2024`.
     pub dates: Option<DateOrder>,
+    /// The most memory that the process may take. The default is the machine's or its container's.
+    #[serde(skip)]
+    pub memory: Option<crate::Memory>,
 }
 
 /// A file format. Any of them may also be compressed with gzip or zstd.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Format {
     /// Text with separated cells.
@@ -79,7 +82,7 @@ pub enum Objective {
 }
 
 /// What the columns of a training table are for. A column is given by name, by position from 1, or as `last`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Roles {
     /// What is to be predicted.
     pub label: String,

@@ -54,7 +54,7 @@ pub use rarebag_coordinator::{
 pub use rarebag_metrics::{Choice, Confusion, Estimate, Expected, Metric, Metrics, Threshold};
 pub use rarebag_model::Combine;
 pub use rarebag_stream::{Biased, Counts, Period, Sampling, StreamError, StreamSettings, StreamSummary, Tally};
-pub use rarebag_table::{Dataset, Findings, Objective, ReadOptions, Roles, Schema};
+pub use rarebag_table::{Dataset, Findings, Memory, Objective, ReadOptions, Roles, Schema};
 pub use reasons::{Reason, Reasons};
 pub use resampler::{ClassCounts, Resampler, Resampling};
 pub use stream::Stream;

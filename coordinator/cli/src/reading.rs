@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use rarebag_table::{DateOrder, Decimal, Error, Format, Input, Objective, ReadOptions, Roles};
+use rarebag_table::{DateOrder, Decimal, Error, Format, Input, Memory, Objective, ReadOptions, Roles};
 use strum::VariantNames;
 
 const READING: &str = "Reading (each is worked out from the file unless given)";
@@ -41,6 +41,9 @@ pub(crate) struct ReadingArgs {
     /// How to read dates like 01/02/2024
     #[arg(long, value_name = "ORDER", value_parser = named::<DateOrder>(), help_heading = READING)]
     dates: Option<DateOrder>,
+    /// The most memory to take, as in 500M or 2G [default: the machine's or the container's limit]
+    #[arg(long, value_name = "SIZE", env = "RAREBAG_MEMORY", help_heading = None::<&str>)]
+    memory: Option<Memory>,
 }
 
 impl ReadingArgs {
@@ -54,6 +57,7 @@ impl ReadingArgs {
             sheet: self.sheet.clone(),
             decimal: self.decimal,
             dates: self.dates,
+            memory: self.memory,
         }
     }
 
