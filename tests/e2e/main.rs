@@ -13,6 +13,7 @@ mod reading;
 mod report;
 mod resample;
 mod serve;
+mod storage;
 mod stored;
 mod stream;
 mod train;

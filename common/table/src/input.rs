@@ -28,13 +28,16 @@ enum Content {
 }
 
 impl Input {
-    /// The rows of these files, folders and globs, in order. `-` is standard input, which is read to its end here.
+    /// The rows of these files, folders, globs and object-store URLs, in order. `-` is standard input, which is read to
+    /// its end here.
     pub fn files(paths: &[PathBuf], options: ReadOptions) -> Result<Self> {
         let mut stored = Vec::new();
         for path in paths {
-            for file in files::expand(path)? {
-                stored.push((Stored::open(&file)?, files::partitions(path, &file)));
-            }
+            let with_partitions = |file: Stored| {
+                let partitions = files::partitions(path, file.name.as_ref());
+                (file, partitions)
+            };
+            stored.extend(files::open(path)?.into_iter().map(with_partitions));
         }
         if stored.is_empty() {
             return Err(Error::Options("no input was given".to_owned()));
@@ -54,6 +57,12 @@ impl Input {
     /// The most memory that work on this input may take.
     pub fn memory(&self) -> Memory {
         self.options.memory.unwrap_or_else(Memory::of_machine)
+    }
+
+    /// Fails if a file has changed since it was opened. Each reading checks that too, but only of the file in hand.
+    pub fn check(&self) -> Result<()> {
+        let Content::Files(files) = &self.content else { return Ok(()) };
+        files.par_iter().try_for_each(|(file, _)| file.check())
     }
 
     pub(crate) fn stored(stored: Stored, options: ReadOptions) -> Self {

@@ -11,13 +11,11 @@ use rarebag_coordinator::{Dispatcher, job_key};
 use rarebag_table::Dataset;
 use serde::Serialize;
 use tokio::runtime::Runtime;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::command::Usage;
+use crate::interrupt::withdraw_on_interrupt;
 
 const HEADING: &str = "Cluster";
-/// What a shell reports of a process that Ctrl-C ended.
-pub(crate) const INTERRUPTED: i32 = 130;
 
 /// How to reach a broker.
 #[derive(Args, Clone)]
@@ -121,22 +119,6 @@ impl BrokerArgs {
         let queue = QueueName::new(self.connection.at(url, "the queue")?, name);
         Ok(Some(queue.map_err(|error| Usage(error.to_string()))?))
     }
-}
-
-/// Ctrl-C gives the job up. Any other end leaves it to be resumed.
-fn withdraw_on_interrupt(withdrawal: Withdrawal) -> anyhow::Result<()> {
-    let runtime = runtime()?;
-    let mut interrupts = runtime.block_on(async { signal(SignalKind::interrupt()) })?;
-    std::thread::spawn(move || {
-        runtime.block_on(interrupts.recv());
-        tracing::warn!("interrupted: cancelling the job");
-        let withdrawn = runtime.spawn_blocking(move || withdrawal.withdraw());
-        runtime.block_on(async {
-            tokio::select! { _ = withdrawn => {}, _ = interrupts.recv() => {} }
-        });
-        std::process::exit(INTERRUPTED);
-    });
-    Ok(())
 }
 
 /// A runtime for talking, which computes nothing.

@@ -19,7 +19,7 @@ pub enum Error {
     #[error(transparent)]
     Stream(#[from] rarebag_stream::StreamError),
     /// A model file could not be read.
-    #[error("cannot read the model {}: {cause}", path.display())]
+    #[error("cannot read the model {}: {cause}", rarebag_store::shown(path))]
     ModelUnreadable {
         /// The file.
         path: PathBuf,
@@ -27,7 +27,7 @@ pub enum Error {
         cause: std::io::Error,
     },
     /// A file is not a usable model.
-    #[error("{}: {cause}", path.display())]
+    #[error("{}: {cause}", rarebag_store::shown(path))]
     ModelFile {
         /// The file.
         path: PathBuf,

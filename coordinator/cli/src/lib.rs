@@ -26,6 +26,7 @@ mod comparison;
 mod data;
 mod error;
 mod evaluation;
+mod interrupt;
 mod model;
 mod predictions;
 mod reading;

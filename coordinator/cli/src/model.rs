@@ -1,7 +1,6 @@
 //! A model that is ready to use.
 
 use std::{
-    fs::File,
     io::{self, Read},
     path::Path,
     sync::{Arc, OnceLock},
@@ -12,6 +11,7 @@ use rarebag_coordinator::Cancel;
 use rarebag_explain::Explainer;
 use rarebag_metrics::{Choice, Threshold};
 use rarebag_model::{FileError, MAX_FILE_BYTES, Objective, Scorer};
+use rarebag_store::{File, Location};
 use rarebag_table::{Findings, Output, RowReader, Schema, Table};
 use serde_json::{Map, Value};
 
@@ -47,7 +47,7 @@ impl From<rarebag_model::Model> for Model {
 }
 
 impl Model {
-    /// Reads a model file.
+    /// Reads a model file, which may be in an object store.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let bytes = read(path).map_err(|cause| Error::ModelUnreadable { path: path.into(), cause })?;
@@ -228,10 +228,14 @@ fn decode(bytes: &[u8]) -> Result<Model, FileError> {
 
 /// Reads no further than the start of a file that is not a model, such as a table given in its place.
 fn read(path: &Path) -> io::Result<Vec<u8>> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    let (mut file, size): (Box<dyn Read>, _) = match Location::parse(path)? {
+        // It may be a pipe, or a device without end.
+        Location::Local(path) => (Box::new(std::fs::File::open(&path)?), path.metadata()?.len()),
+        object => File::open(&object).and_then(|file| Ok((Box::new(file.cursor()?) as _, file.size())))?,
+    };
+    let mut bytes = Vec::new();
     (&mut file).take(16).read_to_end(&mut bytes)?;
     if !matches!(rarebag_model::Model::from_bytes(&bytes), Err(FileError::NotAModel)) {
-        let size = file.metadata()?.len();
         if size > MAX_FILE_BYTES {
             return Err(io::Error::other(format!("it is over the limit of {} GiB", MAX_FILE_BYTES >> 30)));
         }

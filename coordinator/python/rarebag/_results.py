@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ._native import Summary
+from ._native import Summary, write_file
 
 
 class DataWarning(UserWarning):
@@ -56,7 +56,7 @@ class Result(Mapping[str, Any]):
         """Write the report: one HTML page with tables and curves, which needs no network."""
         if Path(path).suffix.lower() not in (".html", ".htm"):
             raise ValueError(f"a report's name must end in .html, unlike {os.fspath(path)!r}")
-        Path(path).write_text(self._page, encoding="utf-8")
+        write_file(path, self._page.encode())
 
 
 class Evaluation(Result):

@@ -16,7 +16,7 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _native {
-    use std::ffi::OsString;
+    use std::{ffi::OsString, path::PathBuf};
 
     use pyo3::prelude::*;
 
@@ -31,6 +31,13 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Writes a file or an object, whole or not at all.
+    #[pyfunction]
+    fn write_file(py: Python, path: PathBuf, bytes: Vec<u8>) -> PyResult<()> {
+        let write = move || rarebag_table::Output::file(Some(&path), &[])?.write_bytes(&bytes);
+        crate::pool::run(py, 1, move |_| Ok(write().map_err(rarebag::Error::from)?))
+    }
 
     /// Runs a command line, and returns its exit status.
     #[pyfunction]

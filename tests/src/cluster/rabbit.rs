@@ -15,7 +15,8 @@ use crate::Run;
 pub const PASSWORD: &str = "s3cret-word";
 
 /// Runs a command until stdin closes, as it does even if the tests are killed. Then removes the folder, if one is named.
-const TETHER: &str = r#"set -m; "${@:2}" </dev/null & read -r; kill -KILL -- -$!; wait; [ -z "$1" ] || rm -rf "$1""#;
+pub(super) const TETHER: &str =
+    r#"set -m; "${@:2}" </dev/null & read -r; kill -KILL -- -$!; wait; [ -z "$1" ] || rm -rf "$1""#;
 
 /// Erlang spins while it waits unless told not to. The short ticks make timeouts and expiry prompt.
 const ERLANG_FLAGS: &str = "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} +S 2:2 \
@@ -36,7 +37,7 @@ struct Node {
     server: Option<Tethered>,
 }
 
-struct Tethered(Process);
+pub(super) struct Tethered(pub Process);
 
 impl Drop for Tethered {
     fn drop(&mut self) {

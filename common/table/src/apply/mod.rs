@@ -26,8 +26,10 @@ use crate::targets::{Rows, TargetColumns};
 use crate::value::number::NumberFormat;
 use crate::{Dataset, Findings, Input, Schema, Table, Target};
 
-/// About this many cells are read at a time when streaming.
-const STREAMED_CELLS: usize = 1 << 22;
+/// No more cells than this are read at a time when streaming.
+const STREAMED_CELLS: u64 = 1 << 22;
+/// What a cell may take as text, as a value and in results, in the runs that are in hand at once, with room to spare.
+const BYTES_PER_CELL: u64 = 240;
 
 /// Columns that are passed on as they were written, with their names.
 pub type Kept = Vec<(String, ArrayRef)>;
@@ -95,6 +97,10 @@ impl Opened {
 }
 
 impl Input {
+    fn streamed_cells(&self) -> usize {
+        (self.memory().bytes() / BYTES_PER_CELL).min(STREAMED_CELLS) as usize
+    }
+
     fn open_for(&self, schema: &Schema) -> Result<Opened> {
         let scanner = self.open(&schema.origin.hints())?;
         Ok(Opened { matching: Matching::new(&scanner, schema)?, scanner })
@@ -124,7 +130,7 @@ impl Input {
         let (mut reader, kept) =
             (FeatureReader::new(&opened, schema, used, &self.options)?, opened.kept_requests(keep)?);
         let requests = [reader.requests(), kept.clone()].concat();
-        let mut waves = opened.scanner.waves(&requests, STREAMED_CELLS);
+        let mut waves = opened.scanner.waves(&requests, self.streamed_cells());
         let first = waves.next().unwrap_or_else(|| Ok((Wave::empty(requests.len()), Places::default())));
         for wave in std::iter::once(first).chain(waves) {
             let (mut wave, places) = wave?;

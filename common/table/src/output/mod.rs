@@ -8,9 +8,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use arrow_array::{ArrayRef, RecordBatch};
+use rarebag_store::{Draft, Location};
 
 pub use self::csv::csv_text;
-use self::sink::{Sink, is_stream, resolve};
+use self::sink::{Sink, is_stream};
 pub use self::writer::TableWriter;
 use crate::error::{Error, Result};
 use crate::source::files;
@@ -23,21 +24,21 @@ pub struct Output {
 }
 
 impl Output {
-    /// A place for any bytes. `None` and `-` are standard output. `inputs` may be files, folders and globs.
+    /// A file or an object-store URL, for any bytes. `None` and `-` are standard output. `inputs` may be files,
+    /// folders and globs.
     pub fn file(path: Option<&Path>, inputs: &[PathBuf]) -> Result<Self> {
         let output = Self { path: path.filter(|path| *path != Path::new("-")).map(Path::to_owned) };
         let Some(path) = output.path.as_ref().filter(|path| !is_stream(path)) else { return Ok(output) };
         if path.is_dir() {
             return Err(output.failure(io::Error::other("it is a folder; name a file")));
         }
-        let target = resolve(path);
-        let resolve_input =
-            |input: PathBuf| resolve(if input == Path::new("-") { Path::new("/dev/stdin") } else { &input });
-        if inputs.iter().flat_map(|input| files::expand(input).unwrap_or_default()).any(|i| resolve_input(i) == target)
-        {
-            return Err(output.failure(io::Error::other("it is also an input; choose another name")));
+        let target = Location::parse(path).map_err(|cause| output.failure(cause))?;
+        for input in inputs {
+            if files::includes(input, &target)? {
+                return Err(output.failure(io::Error::other("it is also an input; choose another name")));
+            }
         }
-        Sink::open(Some(path)).map_err(|cause| output.failure(cause))?;
+        Draft::rehearse(&target).map_err(|cause| output.failure(cause))?;
         Ok(output)
     }
 
@@ -97,7 +98,7 @@ impl Output {
     }
 
     fn failure(&self, cause: io::Error) -> Error {
-        let file = self.path.as_ref().map_or("standard output".to_owned(), |path| path.display().to_string());
+        let file = self.path.as_deref().map_or("standard output".to_owned(), rarebag_store::shown);
         Error::Write { file, cause }
     }
 }

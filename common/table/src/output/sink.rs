@@ -2,76 +2,57 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use tempfile::TempPath;
+use rarebag_store::{Draft, Location};
 
-pub(super) struct Sink {
-    out: BufWriter<Box<dyn Write + Send>>,
-    /// Removed if the sink is dropped.
-    draft: Option<Draft>,
-}
+const BUFFER_BYTES: usize = 1 << 16;
 
-struct Draft {
-    file: File,
-    path: TempPath,
-    target: PathBuf,
+pub(super) enum Sink {
+    Stream(BufWriter<Box<dyn Write + Send>>),
+    /// Leaves nothing if it is dropped.
+    Draft(BufWriter<Draft>),
 }
 
 impl Sink {
     /// `None` is standard output.
     pub fn open(path: Option<&Path>) -> io::Result<Self> {
-        let (out, draft): (Box<dyn Write + Send>, _) = match path {
-            None => (Box::new(io::stdout()), None),
-            Some(path) if is_stream(path) => (Box::new(File::create(path)?), None),
+        let stream: Box<dyn Write + Send> = match path {
+            None => Box::new(io::stdout()),
+            Some(path) if is_stream(path) => Box::new(File::create(path)?),
             Some(path) => {
-                let draft = Draft::beside(resolve(path))?;
-                (Box::new(draft.file.try_clone()?), Some(draft))
+                return Ok(Self::Draft(BufWriter::with_capacity(BUFFER_BYTES, Draft::new(&Location::parse(path)?)?)));
             }
         };
-        Ok(Self { out: BufWriter::with_capacity(1 << 16, out), draft })
+        Ok(Self::Stream(BufWriter::with_capacity(BUFFER_BYTES, stream)))
     }
 
-    pub fn commit(mut self) -> io::Result<()> {
-        self.out.flush()?;
-        let Some(Draft { file, path, target }) = self.draft else { return Ok(()) };
-        if target.exists() {
-            // The new file must be on disk before it takes the old one's place.
-            file.sync_data()?;
+    pub fn commit(self) -> io::Result<()> {
+        match self {
+            Self::Stream(mut stream) => stream.flush(),
+            Self::Draft(draft) => draft.into_inner()?.commit(),
         }
-        path.persist(target).map_err(|failure| failure.error)
     }
-}
 
-impl Draft {
-    fn beside(target: PathBuf) -> io::Result<Self> {
-        let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        // Opened here, so that it gets an ordinary file's permissions and an error does not name it.
-        let made = tempfile::Builder::new().prefix(".rarebag-").make_in(folder, |path| File::create_new(path))?;
-        let (file, path) = made.into_parts();
-        if let Ok(earlier) = fs::metadata(&target) {
-            file.set_permissions(earlier.permissions())?;
+    fn out(&mut self) -> &mut dyn Write {
+        match self {
+            Self::Stream(stream) => stream,
+            Self::Draft(draft) => draft,
         }
-        Ok(Self { file, path, target })
     }
 }
 
 impl Write for Sink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.out.write(bytes)
+        self.out().write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.out.flush()
+        self.out().flush()
     }
 }
 
 /// A pipe or device, which is written to and never replaced.
 pub(super) fn is_stream(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
-}
-
-/// Follows links, so that the file behind one is replaced and the link stays.
-pub(super) fn resolve(path: &Path) -> PathBuf {
-    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
 }

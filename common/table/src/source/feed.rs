@@ -69,7 +69,7 @@ impl Feed {
         let name = if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() };
         let (sender, reads) = mpsc::sync_channel(READS);
         let reader = Reader { path: path.to_owned(), name: name.clone(), options: options.clone(), sender };
-        std::thread::spawn(move || reader.run().or_else(|cause| reader.sender.send(Err(cause))));
+        std::thread::spawn(move || reader.run().or_else(|cause| reader.sender.send(Err(cause)).map_err(drop)));
         let hints = Hints { names: vec![label.to_owned()], ..Hints::default() };
         let (text, stage) = (Vec::new(), Stage::Beginning(0));
         Self { name, options, hints, first_rows, reads, has_ended: false, text, lines_before: 0, stage }

@@ -103,7 +103,11 @@ impl Source {
     }
 
     pub fn open(stored: &Stored, options: &ReadOptions, hints: &Hints) -> Result<Self> {
-        let (start, extension) = (stored.start()?, files::extension(stored.name.as_ref()));
+        Self::open_by_format(stored, options, hints).map_err(|error| stored.explain(error))
+    }
+
+    fn open_by_format(stored: &Stored, options: &ReadOptions, hints: &Hints) -> Result<Self> {
+        let (start, extension) = (stored.mark()?, files::extension(stored.name.as_ref()));
         if start.is_empty() {
             return Err(Error::table(&stored.name, "it is empty"));
         }

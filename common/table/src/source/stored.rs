@@ -1,108 +1,140 @@
 //! A file's bytes: kept if they come from a pipe, unpacked if compressed, decoded if text.
 
-use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+pub(crate) use rarebag_store::Cursor;
+use rarebag_store::{Allowed, File, FileRef, Location};
 
 use super::Hints;
 use crate::error::{Error, Result, quote};
 use crate::{ReadOptions, limits};
 
-/// How much of a file is looked at to tell its format.
+/// How much of a text is looked at to tell its format.
 const START_BYTES: u64 = 1 << 16;
+/// How much of a file tells a compressed or binary format.
+const MARK_BYTES: u64 = 8;
 
 pub(crate) type Reader = Box<dyn Read + Send>;
 
-/// A file that can be read again and again.
+/// A file that can be read again and again. A reading fails if it has changed since it was opened.
 #[derive(Clone, Debug)]
 pub(crate) struct Stored {
     pub name: String,
     /// Before unpacking.
     pub size: u64,
-    home: Home,
+    file: File,
+    /// Its first bytes as they are stored.
+    mark: Arc<OnceLock<Vec<u8>>>,
 }
 
-#[derive(Clone, Debug)]
-enum Home {
-    /// Opened for each reading, so that a folder may hold more files than a process can keep open.
-    Path(PathBuf),
-    /// A pipe's content, in a temporary file that has no name.
-    Spool(Arc<File>),
+/// What messages call a user's path.
+pub(crate) fn name_of(path: &Path) -> String {
+    if path == Path::new("-") { "standard input".to_owned() } else { rarebag_store::shown(path) }
 }
 
 impl Stored {
+    pub fn new(name: String, file: File) -> Self {
+        Self { name, size: file.size(), file, mark: Arc::default() }
+    }
+
     pub fn open(path: &Path) -> Result<Self> {
-        let is_stdin = path == Path::new("-");
-        let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
-        let open = || {
-            let piped = |pipe: &mut dyn Read| spool(pipe).map(|(file, size)| (Home::Spool(file), size));
-            if is_stdin {
-                return piped(&mut io::stdin().lock());
-            }
-            let mut file = File::open(path)?;
-            let metadata = file.metadata()?;
-            if metadata.is_file() { Ok((Home::Path(path.to_owned()), metadata.len())) } else { piped(&mut file) }
+        let file = match path == Path::new("-") {
+            true => File::piped(&mut io::stdin().lock()),
+            false => Location::parse(path).and_then(|location| File::open(&location)),
         };
-        let (home, size) = open().map_err(Error::read(&name))?;
-        Ok(Self { name, size, home })
+        Ok(Self::new(name_of(path), file.map_err(Error::read(name_of(path)))?))
     }
 
     /// All that `reader` gives.
     pub fn spooled(name: &str, reader: &mut dyn Read) -> io::Result<Self> {
-        spool(reader).map(|(file, size)| Self { name: name.to_owned(), size, home: Home::Spool(file) })
+        File::spooled(reader).map(|file| Self::new(name.to_owned(), file))
     }
 
-    fn file(&self) -> io::Result<Arc<File>> {
-        match &self.home {
-            Home::Path(path) => File::open(path).map(Arc::new),
-            Home::Spool(file) => Ok(file.clone()),
+    /// What another process needs to open this, unless it came from a pipe.
+    #[allow(dead_code)]
+    pub fn reference(&self) -> Option<FileRef> {
+        self.file.reference()
+    }
+
+    /// Opens what another process has opened.
+    #[allow(dead_code)]
+    pub fn reopen(reference: &FileRef, allowed: &Allowed) -> Result<Self> {
+        let name = reference.location.to_string();
+        File::reopen(reference, allowed).map_err(Error::read(&name)).map(|file| Self::new(name, file))
+    }
+
+    /// Fails if the file has changed since it was opened.
+    pub fn check(&self) -> Result<()> {
+        self.file.check().map_err(Error::read(&self.name))
+    }
+
+    /// A decoder takes a failed reading for damage. This gives the true cause, if the file has changed.
+    pub fn explain(&self, error: Error) -> Error {
+        if matches!(error, Error::Table { .. }) { self.check().err().unwrap_or(error) } else { error }
+    }
+
+    fn stored_mark(&self) -> Result<&[u8]> {
+        if let Some(mark) = self.mark.get() {
+            return Ok(mark);
+        }
+        let mark = self.read(self.cursor()?.until(MARK_BYTES).take(MARK_BYTES))?;
+        Ok(self.mark.get_or_init(|| mark))
+    }
+
+    fn packing(&self) -> Result<Option<Packing>> {
+        match self.stored_mark()? {
+            [0x1f, 0x8b, ..] => Ok(Some(Packing::Gzip)),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => Ok(Some(Packing::Zstd)),
+            [b'B', b'Z', b'h', b'1'..=b'9', ..] | [0xfd, b'7', b'z', b'X', ..] => {
+                Err(Error::read(&self.name)(io::Error::other("only gzip and zstd are unpacked; unpack it first")))
+            }
+            _ => Ok(None),
         }
     }
 
-    /// A reader of the unpacked content, or `None` if the file is not compressed.
-    fn unpacked(&self, file: &Arc<File>) -> io::Result<Option<Reader>> {
-        let mut mark = Vec::new();
-        Cursor::new(file, 0).take(4).read_to_end(&mut mark)?;
-        let inner: Reader = match mark.as_slice() {
-            [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(Cursor::new(file, 0))),
-            [0x28, 0xb5, 0x2f, 0xfd] => Box::new(zstd::Decoder::new(Cursor::new(file, 0))?),
-            [b'B', b'Z', b'h', b'1'..=b'9'] | [0xfd, b'7', b'z', b'X'] => {
-                return Err(io::Error::other("only gzip and zstd are unpacked; unpack it first"));
-            }
-            _ => return Ok(None),
-        };
-        Ok(Some(Box::new(Bounded { inner, read: 0, size: self.size })))
+    /// Whether it is compressed as a whole, so that it can only be read from its start.
+    pub fn is_packed(&self) -> Result<bool> {
+        Ok(self.packing()?.is_some())
     }
 
     /// The content from its start.
     pub fn reader(&self) -> Result<Reader> {
-        let open = || {
-            let file = self.file()?;
-            Ok(self.unpacked(&file)?.unwrap_or_else(|| Box::new(Cursor::new(&file, 0))))
+        let inner: Reader = match (self.packing()?, self.cursor()?) {
+            (None, cursor) => return Ok(Box::new(cursor)),
+            (Some(Packing::Gzip), cursor) => Box::new(flate2::read::MultiGzDecoder::new(cursor)),
+            (Some(Packing::Zstd), cursor) => Box::new(zstd::Decoder::new(cursor).map_err(Error::read(&self.name))?),
         };
-        open().map_err(Error::read(&self.name))
+        Ok(Box::new(Bounded { inner, read: 0, size: self.size }))
     }
 
     /// The content as a file of its own, for a format that is not read from front to back.
     pub fn plain(&self) -> Result<Self> {
-        let unpack = || self.unpacked(&self.file()?)?.map(|mut reader| spool(&mut reader)).transpose();
-        Ok(match unpack().map_err(Error::read(&self.name))? {
-            Some((file, size)) => Self { name: self.name.clone(), size, home: Home::Spool(file) },
-            None => self.clone(),
-        })
+        match self.is_packed()? {
+            true => Self::spooled(&self.name, &mut self.reader()?).map_err(Error::read(&self.name)),
+            false => Ok(self.clone()),
+        }
     }
 
     /// The bytes as they are stored.
     pub fn cursor(&self) -> Result<Cursor> {
-        Ok(Cursor::new(&self.file().map_err(Error::read(&self.name))?, 0))
+        self.file.cursor().map_err(Error::read(&self.name))
     }
 
-    /// The content's first bytes.
-    pub fn start(&self) -> Result<Vec<u8>> {
+    /// As [`Self::cursor`], with `ranges` fetched beforehand if the file is in an object store.
+    pub fn holding(&self, ranges: impl IntoIterator<Item = std::ops::Range<u64>>) -> Result<Cursor> {
+        self.cursor()?.holding(ranges).map_err(Error::read(&self.name))
+    }
+
+    /// The content's first few bytes, which tell a binary format.
+    pub fn mark(&self) -> Result<Vec<u8>> {
+        if self.is_packed()? { self.read(self.reader()?.take(MARK_BYTES)) } else { Ok(self.stored_mark()?.to_vec()) }
+    }
+
+    fn start(&self) -> Result<Vec<u8>> {
         self.read(self.reader()?.take(START_BYTES))
     }
 
@@ -138,10 +170,9 @@ impl Stored {
     }
 }
 
-fn spool(reader: &mut dyn Read) -> io::Result<(Arc<File>, u64)> {
-    let mut file = tempfile::tempfile()?;
-    let size = io::copy(&mut io::BufReader::with_capacity(1 << 20, reader), &mut file)?;
-    Ok((Arc::new(file), size))
+enum Packing {
+    Gzip,
+    Zstd,
 }
 
 /// A text file.
@@ -174,34 +205,6 @@ impl Text {
 }
 
 pub(crate) const NOT_UTF8: &str = "the text is not UTF-8; name its encoding, for example --encoding windows-1252";
-
-/// A position in a file that several threads read.
-#[derive(Clone, Debug)]
-pub(crate) struct Cursor {
-    file: Arc<File>,
-    at: u64,
-}
-
-impl Cursor {
-    fn new(file: &Arc<File>, at: u64) -> Self {
-        Self { file: file.clone(), at }
-    }
-
-    pub fn moved_to(&self, at: u64) -> Self {
-        Self::new(&self.file, at)
-    }
-}
-
-impl Read for Cursor {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        #[cfg(unix)]
-        let count = std::os::unix::fs::FileExt::read_at(&*self.file, buffer, self.at)?;
-        #[cfg(windows)]
-        let count = std::os::windows::fs::FileExt::seek_read(&*self.file, buffer, self.at)?;
-        self.at += count as u64;
-        Ok(count)
-    }
-}
 
 /// Fails once a file of `size` bytes has unpacked to too many.
 struct Bounded {

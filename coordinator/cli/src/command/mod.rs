@@ -124,6 +124,10 @@ pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
         }
     };
     console.start_logs();
+    // The others end in good order on a signal.
+    if !matches!(command, Command::Serve(_) | Command::Stream(_) | Command::Worker(_)) {
+        rarebag_store::before_littering(crate::interrupt::catch_signals);
+    }
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0).into());
     // A thread that computes is one of the pool's, so `--threads 1` starts no other. One that waits must not be.
     let pool = if matches!(command, Command::Serve(_)) { pool } else { pool.use_current_thread() };

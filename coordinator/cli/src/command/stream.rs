@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use rarebag_amqp::Outlet;
+use rarebag_store::is_url;
 use rarebag_stream::{Biased, Sampling, StreamSettings};
 use rarebag_table::{Objective, Output};
 use tokio::signal::unix::{SignalKind, signal};
@@ -12,7 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::Usage;
 use super::console::Console;
 use super::flags::{ReportFlag, one_of};
-use crate::broker::{BrokerArgs, INTERRUPTED, runtime};
+use crate::broker::{BrokerArgs, runtime};
 use crate::reading::{ReadingArgs, RoleArgs};
 use crate::stream::service::{Outputs, Service, SoFar, Stopped, Unread};
 use crate::stream::sink::{Sink, is_json_lines};
@@ -133,6 +134,10 @@ impl Stream {
             self.out != dash && self.checkpoint.as_deref() != Some(dash),
             Usage("--out and --checkpoint must name files".into())
         );
+        ensure!(
+            !self.checkpoint.as_deref().is_some_and(is_url),
+            Usage("--checkpoint must be on a disk, where it can be locked".into())
+        );
         let queues = self.source.iter().map(|source| self.broker.queue(source)).collect::<anyhow::Result<Vec<_>>>()?;
         let is_pipe = |path: &PathBuf| path == dash || path.exists() && !path.is_file() && !path.is_dir();
         let is_live = queues.iter().any(Option::is_some) || self.source.iter().any(is_pipe);
@@ -142,7 +147,8 @@ impl Stream {
         // No output may replace an input, or another output.
         let files = if queue.is_some() { &[][..] } else { &self.source };
         let named = [Some(&self.out), self.checkpoint.as_ref(), self.predictions.as_ref()];
-        let named: Vec<_> = named.into_iter().flatten().map(std::path::absolute).collect::<Result<_, _>>()?;
+        let absolute = |path: &PathBuf| if is_url(path) { Ok(path.clone()) } else { std::path::absolute(path) };
+        let named: Vec<_> = named.into_iter().flatten().map(absolute).collect::<Result<_, _>>()?;
         let is_doubled = (1..named.len()).any(|at| named[..at].contains(&named[at]));
         ensure!(!is_doubled, Usage("--out, --checkpoint and --predictions must differ".into()));
         let open_sink = |path: &Path| match self.broker.queue(path)? {
@@ -237,7 +243,7 @@ fn stop_on_signal() -> anyhow::Result<Cancel> {
         tracing::info!("stopping; a second signal stops at once");
         switch.cancel();
         next();
-        std::process::exit(INTERRUPTED);
+        crate::interrupt::exit_interrupted();
     });
     Ok(stop)
 }

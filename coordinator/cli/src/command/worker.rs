@@ -15,7 +15,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::console::Console;
-use crate::broker::{ConnectionArgs, INTERRUPTED, runtime};
+use crate::broker::{ConnectionArgs, runtime};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  rarebag worker --broker amqp://localhost --listen 127.0.0.1:9100")]
@@ -65,7 +65,7 @@ async fn drain_on_signal(worker: Arc<Worker>, [mut terminate, mut interrupt]: [S
     tracing::info!("draining: finishing the tasks in hand; a second signal stops at once");
     worker.drain();
     next().await;
-    std::process::exit(INTERRUPTED);
+    crate::interrupt::exit_interrupted();
 }
 
 fn endpoints(worker: Arc<Worker>) -> Router {

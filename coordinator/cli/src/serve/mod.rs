@@ -18,6 +18,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
+use rarebag_store::{File, FileRef, Location, is_url};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
@@ -26,6 +27,7 @@ use crate::{Model, Result};
 
 /// How often the model file is checked for a change.
 const WATCH_PERIOD: Duration = Duration::from_millis(250);
+const STORE_WATCH_PERIOD: Duration = Duration::from_secs(5);
 
 /// What one client may ask of the server.
 #[derive(Clone, Copy)]
@@ -62,11 +64,18 @@ impl Served {
 }
 
 /// Changes whenever a file is written or replaced.
-type Stamp = (u64, u64, SystemTime);
+#[derive(Clone, PartialEq)]
+enum Stamp {
+    File(u64, u64, SystemTime),
+    Object(FileRef),
+}
 
 fn stamp(path: &Path) -> Option<Stamp> {
+    if is_url(path) {
+        return File::open(&Location::parse(path).ok()?).ok()?.reference().map(Stamp::Object);
+    }
     let metadata = path.metadata().ok()?;
-    Some((std::os::unix::fs::MetadataExt::ino(&metadata), metadata.len(), metadata.modified().ok()?))
+    Some(Stamp::File(std::os::unix::fs::MetadataExt::ino(&metadata), metadata.len(), metadata.modified().ok()?))
 }
 
 impl Server {
@@ -104,11 +113,14 @@ impl Server {
     }
 
     async fn watch(self: Arc<Self>) {
-        let mut seen = self.first_stamp;
+        let mut seen = self.first_stamp.clone();
         loop {
-            tokio::time::sleep(WATCH_PERIOD).await;
-            let now = stamp(&self.path);
-            if std::mem::replace(&mut seen, now) != now {
+            tokio::time::sleep(if is_url(&self.path) { STORE_WATCH_PERIOD } else { WATCH_PERIOD }).await;
+            // A thread of its own, since the runtime would not shut down while one of its own waits for a store.
+            let (path, (sender, now)) = (self.path.clone(), tokio::sync::oneshot::channel());
+            std::thread::spawn(move || sender.send(stamp(&path)).is_ok());
+            let now = now.await.ok().flatten();
+            if std::mem::replace(&mut seen, now.clone()) != now {
                 let server = self.clone();
                 let loaded = tokio::task::spawn_blocking(move || server.reload()).await;
                 self.metrics.count_reload(loaded.unwrap_or(false));

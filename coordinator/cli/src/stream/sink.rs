@@ -56,6 +56,10 @@ impl Sink {
         let is_device = path == Path::new("-") || path.exists() && !path.is_file();
         let separator = match extension.as_str() {
             "csv" | "tsv" | "parquet" if !must_grow && !is_device => return Ok(Self::Whole(output.writer()?, None)),
+            _ if rarebag_store::is_url(path) => {
+                let kinds = "a .csv, .tsv or .parquet object only where a file is read without --checkpoint";
+                return Err(Usage(format!("an object cannot grow, so --predictions takes {kinds}")).into());
+            }
             "tsv" => Some(b'\t'),
             "csv" => Some(b','),
             _ if is_json_lines(path) => None,

@@ -25,6 +25,9 @@ use crate::limits;
 /// Setting up Arrow's reader costs time in proportion to the table's width, so columns share at most this many.
 const ARROW_READERS: usize = 32;
 
+/// Most footers are smaller, and so come from an object store in one request.
+const FOOTER_BYTES: u64 = 16 << 10;
+
 pub(super) struct Parquet {
     stored: Stored,
     metadata: ArrowReaderMetadata,
@@ -34,7 +37,8 @@ pub(super) struct Parquet {
 
 pub(super) fn open(stored: &Stored) -> Result<Source> {
     let (name, stored) = (stored.name.clone(), stored.plain()?);
-    let file = File { cursor: stored.cursor()?, size: stored.size };
+    let tail = stored.size.saturating_sub(FOOTER_BYTES)..stored.size;
+    let file = File { cursor: stored.holding([tail])?, size: stored.size };
     let metadata = guarded(&name, || ArrowReaderMetadata::load(&file, Default::default()).map_err(damaged(&name)))?;
     let groups = metadata.metadata().row_groups();
     let total =
@@ -61,12 +65,24 @@ impl Parquet {
         let filled = (0..self.metadata.metadata().num_row_groups()).filter(|&group| self.rows(group) > 0);
         let runs = super::runs(filled.collect(), cells, |&group| self.rows(group) * requests.len().max(1));
         Box::new(runs.into_iter().map(move |groups| {
-            let file = Arc::new(File { cursor: self.stored.cursor()?, size: self.stored.size });
-            let block = |&group: &usize| Ok((self.rows(group), self.read(&file, group, &requests)?));
-            let blocks =
-                guarded(name, || groups.par_iter().map(block).collect::<Result<_, _>>().map_err(damaged(name)))?;
+            let block = |&group: &usize| {
+                let file = Arc::new(self.file(group, &requests)?);
+                Ok((self.rows(group), self.read(&file, group, &requests).map_err(damaged(name))?))
+            };
+            let blocks = guarded(name, || groups.par_iter().map(block).collect::<Result<_>>());
+            let blocks = blocks.map_err(|error| self.stored.explain(error))?;
             Ok(Wave::from_blocks(requests.len(), blocks))
         }))
+    }
+
+    /// The file, with a row group's requested columns at hand.
+    fn file(&self, group: usize, requests: &[Request]) -> Result<File> {
+        let wanted: foldhash::HashSet<usize> = requests.iter().map(|(column, _)| *column).collect();
+        let chunks = self.metadata.metadata().row_group(group).columns().iter().enumerate();
+        let chunks =
+            chunks.filter(|(leaf, _)| wanted.contains(&self.metadata.parquet_schema().get_column_root_idx(*leaf)));
+        let ranges = chunks.map(|(_, chunk)| chunk.byte_range()).map(|(start, length)| start..start + length);
+        Ok(File { cursor: self.stored.holding(ranges)?, size: self.stored.size })
     }
 
     fn rows(&self, group: usize) -> usize {
