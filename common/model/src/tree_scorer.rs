@@ -16,7 +16,7 @@ use rayon::prelude::*;
 use crate::{Input, Trees, walker::Walker};
 
 /// Up to this many rows, walking down each tree beats evaluating all of its splits.
-const FEW_ROWS: usize = 4;
+const FEW_ROWS: usize = 12;
 
 /// How one column of bins is made from a feature.
 enum Column {
@@ -29,7 +29,9 @@ struct Compiled {
     unit: f64,
     /// How many trees the members before it have.
     first_tree: usize,
-    trees: Vec<(Tree<u8>, Program, i32)>,
+    trees: Vec<(Tree<u8>, Program)>,
+    /// Each tree's step, in units.
+    factors: Vec<i32>,
 }
 
 /// Scores several tree members over one set of binned columns.
@@ -50,7 +52,7 @@ enum Room {
         slots: Box<Slots>,
     },
     /// Each row's leaf in every tree.
-    Walked(Vec<Vec<i32>>),
+    Walked(Vec<Vec<i8>>),
 }
 
 impl TreeScorer {
@@ -88,9 +90,10 @@ impl TreeScorer {
                     ((first_columns[input] + rank / MAX_EDGES) as u32, (rank % MAX_EDGES) as u8)
                 });
                 let program = Program::new(&binned);
-                (binned, program, member.units(tree))
+                (binned, program)
             });
-            Compiled { base: member.base, unit: member.unit, first_tree: 0, trees: trees.collect() }
+            let factors = member.trees.iter().map(|tree| member.units(tree)).collect();
+            Compiled { base: member.base, unit: member.unit, first_tree: 0, trees: trees.collect(), factors }
         };
         let mut members: Vec<Compiled> = members.par_iter().zip(&places).map(compile).collect();
         members.iter_mut().fold(0, |first_tree, member| {
@@ -128,7 +131,7 @@ impl TreeScorer {
     }
 
     /// One row's leaf in every tree.
-    fn walk(&self, cell: impl Fn(usize) -> f32) -> Vec<i32> {
+    fn walk(&self, cell: impl Fn(usize) -> f32) -> Vec<i8> {
         let bin = |column: &Column| match column {
             Column::Number { feature, missing, edges } => {
                 edges.bin(Some(cell(*feature)).filter(|value| !value.is_nan()).unwrap_or(*missing))
@@ -137,25 +140,24 @@ impl TreeScorer {
         };
         let walker = self.walker.get_or_init(|| {
             let trees = self.members.iter().flat_map(|member| &member.trees);
-            Walker::new(&trees.map(|(tree, _, units)| (tree, *units)).collect::<Vec<_>>())
+            Walker::new(&trees.map(|(tree, _)| tree).collect::<Vec<_>>())
         });
         // A leaf reads a bin too, even in a model with no split.
-        walker.leaves(&self.columns.iter().map(bin).chain([0]).collect::<Vec<_>>())
+        walker.leaves(level(), &self.columns.iter().map(bin).chain([0]).collect::<Vec<_>>())
     }
 
     /// Writes one member's output for each row of the block.
     pub fn score(&self, member: usize, block: &mut Block, outputs: &mut [f64]) {
-        let Compiled { base, unit, first_tree, trees } = &self.members[member];
+        let Compiled { base, unit, first_tree, trees, factors } = &self.members[member];
         match &mut block.0 {
             Room::Binned { rows, bins, slots } => dispatch!(level(), simd => {
-                let sums = sum_leaves(simd, trees, bins, *rows, slots);
+                let sums = sum_leaves(simd, trees, factors, bins, *rows, slots);
                 outputs.iter_mut().zip(sums).for_each(|(output, sum)| *output = base + f64::from(sum) * unit);
             }),
-            Room::Walked(leaves) => {
-                for (output, leaves) in outputs.iter_mut().zip(leaves) {
-                    *output = base + f64::from(leaves[*first_tree..][..trees.len()].iter().sum::<i32>()) * unit;
-                }
-            }
+            Room::Walked(leaves) => dispatch!(level(), _ => for (output, leaves) in outputs.iter_mut().zip(leaves) {
+                let terms = leaves[*first_tree..].iter().zip(factors).map(|(&leaf, factor)| i32::from(leaf) * factor);
+                *output = base + f64::from(terms.sum::<i32>()) * unit;
+            }),
         }
     }
 }
@@ -163,13 +165,14 @@ impl TreeScorer {
 #[inline(always)]
 fn sum_leaves<S: Simd>(
     simd: S,
-    trees: &[(Tree<u8>, Program, i32)],
+    trees: &[(Tree<u8>, Program)],
+    factors: &[i32],
     bins: &Binned,
     rows: usize,
     slots: &mut Slots,
 ) -> [i32; BLOCK_ROWS] {
     let mut sums = [0i32; BLOCK_ROWS];
-    for (_, program, units) in trees {
+    for ((_, program), units) in trees.iter().zip(factors) {
         let leaves = program.run(simd, bins, 0..rows.next_multiple_of(Binned::PAD), slots);
         for (sum, &leaf) in sums.iter_mut().zip(leaves) {
             *sum = sum.wrapping_add(i32::from(leaf).wrapping_mul(*units));
