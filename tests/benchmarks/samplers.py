@@ -66,7 +66,7 @@ def ours(program, chain, x, y):
         cells, classes = Path(folder, "cells"), Path(folder, "classes")
         x.astype("<f4").tofile(cells)
         y.astype("<u2").tofile(classes)
-        return json.loads(subprocess.check_output([program, f"{chain}/unscaled", cells, classes]))
+        return json.loads(subprocess.check_output([program, f"{chain}/unscaled/may-empty", cells, classes]))
 
 
 def agree(arguments):

@@ -118,7 +118,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator):
     def _steps(self, strategy: Callable[["Sampler"], Any]) -> list[dict[str, Any]]:
         """The Rust chain, given a way to write any sampler's strategy."""
         sampler = {self._rust_name(): self._options()}
-        return [{"sampler": sampler, "strategy": strategy(self), "unscaled": not self.scale}]
+        return [{"sampler": sampler, "strategy": strategy(self), "unscaled": not self.scale, "may_empty": True}]
 
     @staticmethod
     def _strategy(y: ColumnLike, classes: NDArray[Any]) -> Callable[["Sampler"], Any]:

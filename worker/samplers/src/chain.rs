@@ -22,6 +22,9 @@ pub struct Step {
     /// Measure distances in the columns' own units, as imbalanced-learn does, not in standard deviations.
     #[serde(default)]
     pub unscaled: bool,
+    /// Let a cleaner remove every row of a class, as imbalanced-learn does. Otherwise such a class is left as it was.
+    #[serde(default)]
+    pub may_empty: bool,
 }
 
 /// Samplers, each run on the result of the one before. Written as in `smote/neighbours=3/ratio=1:4+random-under`.
@@ -89,11 +92,15 @@ impl Chain {
     }
 
     fn run(&self, index: usize, data: Data, seed: u64) -> Result<Resampled, SampleError> {
-        let Step { sampler, unscaled, .. } = &self.0[index];
+        let Step { sampler, unscaled, may_empty, .. } = &self.0[index];
         let job = Job::new(data, !unscaled, seed);
         let sizes = job.counts();
         let targets = self.strategy(index, &sizes).targets(sampler.effect(), &sizes, job.width())?;
-        Ok(job.finish(sampler.sample(&job, &targets)))
+        let mut change = sampler.sample(&job, &targets);
+        if sampler.effect() == Effect::Cleans && !may_empty {
+            job.restore_emptied(&mut change.copied);
+        }
+        Ok(job.finish(change))
     }
 
     fn strategy(&self, index: usize, sizes: &[usize]) -> Strategy {
@@ -121,8 +128,9 @@ impl FromStr for Chain {
             let (name, options) = part.split_at(part.find('/').unwrap_or(part.len()));
             let names = SHORTHANDS.iter().find(|(short, _)| *short == name).map_or(name, |(_, long)| long);
             for (index, name) in names.split('+').enumerate() {
-                // A shorthand's options go to its first sampler, but both measure distances alike.
-                let options = options.split('/').skip(1).filter(|option| index == 0 || *option == "unscaled");
+                // A shorthand's options go to its first sampler, but its switches go to both.
+                let is_for = |option: &&str| index == 0 || ["unscaled", "may-empty"].contains(option);
+                let options = options.split('/').skip(1).filter(is_for);
                 steps.push(parse_step(name, options).map_err(SampleError::Setting)?);
             }
         }
@@ -137,10 +145,11 @@ fn parse_step<'a>(name: &str, options: impl Iterator<Item = &'a str>) -> Result<
             Vec::from_iter(Chain::names()).join(", ")
         ));
     }
-    let (mut fields, mut strategy, mut unscaled) = (Map::new(), Strategy::Auto, false);
+    let (mut fields, mut strategy, mut unscaled, mut may_empty) = (Map::new(), Strategy::Auto, false, false);
     for option in options {
         match option.split_once('=').unwrap_or((option, "true")) {
             ("unscaled", "true") => unscaled = true,
+            ("may-empty", "true") => may_empty = true,
             ("ratio", ratio) => {
                 let (rare, abundant) = ratio.split_once(':').unwrap_or((ratio, "1"));
                 let value = rare.parse::<f64>().ok().zip(abundant.parse::<f64>().ok()).map(|(a, b)| a / b);
@@ -159,7 +168,7 @@ fn parse_step<'a>(name: &str, options: impl Iterator<Item = &'a str>) -> Result<
         }
     }
     let sampler = serde_json::from_value(json!({ name: fields })).map_err(|cause| format!("{name}: {cause}"))?;
-    Ok(Step { sampler, strategy, unscaled })
+    Ok(Step { sampler, strategy, unscaled, may_empty })
 }
 
 impl fmt::Display for Chain {
@@ -184,5 +193,6 @@ fn written_step(step: &Step) -> String {
         named => parts.push(format!("classes={}", plain(&json!(named)))),
     }
     parts.extend(step.unscaled.then(|| "unscaled".to_owned()));
+    parts.extend(step.may_empty.then(|| "may-empty".to_owned()));
     parts.join("/")
 }

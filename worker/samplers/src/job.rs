@@ -103,6 +103,16 @@ impl<'a> Job<'a> {
         change
     }
 
+    /// Gives back all rows of each class that has none among `kept`.
+    pub fn restore_emptied(&self, kept: &mut Vec<u32>) {
+        let mut is_left = vec![false; self.members.len()];
+        kept.iter().for_each(|&row| is_left[usize::from(self.class_of(row))] = true);
+        for (rows, _) in self.members.iter().zip(is_left).filter(|(rows, is_left)| !is_left && !rows.is_empty()) {
+            kept.extend(rows);
+            kept.sort();
+        }
+    }
+
     pub fn finish(&self, change: Change) -> Resampled {
         let Change { copied, parents, made, made_weights } = change;
         let weights = self.data.weights.map(|_| {

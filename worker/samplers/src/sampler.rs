@@ -4,8 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     job::{Change, Job, Target},
-    over::*,
-    under::*,
+    over, under,
 };
 
 /// What a sampler does to a class.
@@ -24,11 +23,11 @@ pub(crate) trait Sample {
 }
 
 macro_rules! samplers {
-    ($($name:literal => $sampler:ident, $effect:ident;)*) => {
+    ($($name:literal => $side:ident::$file:ident::$sampler:ident, $effect:ident;)*) => {
         /// A sampler with its options. In JSON it reads `{"near-miss": {"version": 2}}`; options have defaults.
         #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
         pub enum Sampler {
-            $(#[doc = concat!("`", $name, "`")] #[serde(rename = $name)] $sampler($sampler),)*
+            $(#[doc = concat!("`", $name, "`")] #[serde(rename = $name)] $sampler($side::$file::$sampler),)*
         }
 
         impl Sampler {
@@ -53,24 +52,24 @@ macro_rules! samplers {
 }
 
 samplers! {
-    "random-under" => RandomUnder, Cuts;
-    "near-miss" => NearMiss, Cuts;
-    "tomek" => Tomek, Cleans;
-    "enn" => Enn, Cleans;
-    "repeated-enn" => RepeatedEnn, Cleans;
-    "all-knn" => AllKnn, Cleans;
-    "condensed-nn" => CondensedNn, Cleans;
-    "one-sided" => OneSided, Cleans;
-    "neighbourhood-cleaning" => NeighbourhoodCleaning, Cleans;
-    "instance-hardness" => InstanceHardness, Cuts;
-    "cluster-centroids" => ClusterCentroids, Cuts;
-    "cluster-medoids" => ClusterMedoids, Cuts;
-    "random-over" => RandomOver, Adds;
-    "smote" => Smote, Adds;
-    "borderline-smote" => BorderlineSmote, Adds;
-    "svm-smote" => SvmSmote, Adds;
-    "kmeans-smote" => KmeansSmote, Adds;
-    "adasyn" => Adasyn, Adds;
+    "random-under" => under::random::RandomUnder, Cuts;
+    "near-miss" => under::near_miss::NearMiss, Cuts;
+    "tomek" => under::tomek::Tomek, Cleans;
+    "enn" => under::edited::Enn, Cleans;
+    "repeated-enn" => under::edited::RepeatedEnn, Cleans;
+    "all-knn" => under::edited::AllKnn, Cleans;
+    "condensed-nn" => under::condensed::CondensedNn, Cleans;
+    "one-sided" => under::condensed::OneSided, Cleans;
+    "neighbourhood-cleaning" => under::edited::NeighbourhoodCleaning, Cleans;
+    "instance-hardness" => under::hardness::InstanceHardness, Cuts;
+    "cluster-centroids" => under::clusters::ClusterCentroids, Cuts;
+    "cluster-medoids" => under::clusters::ClusterMedoids, Cuts;
+    "random-over" => over::random::RandomOver, Adds;
+    "smote" => over::smote::Smote, Adds;
+    "borderline-smote" => over::borderline::BorderlineSmote, Adds;
+    "svm-smote" => over::svm::SvmSmote, Adds;
+    "kmeans-smote" => over::kmeans::KmeansSmote, Adds;
+    "adasyn" => over::adasyn::Adasyn, Adds;
 }
 
 /// A whole number from `LEAST` to `MOST`.

@@ -100,6 +100,14 @@ fn every_sampler_takes_text_gaps_weights_and_several_classes() {
 }
 
 #[test]
+fn a_cleaner_empties_a_class_only_if_it_may() {
+    let table = Table::blobs(&[400, 6, 5], 3, 0.0);
+    assert_eq!(table.sizes(&table.resample("enn/may-empty"))[1..], [0, 5]);
+    let resampled = table.resample("enn");
+    assert!(table.sizes(&resampled)[1..] == [6, 5] && resampled.rows.is_sorted() && resampled.rows.len() < 411);
+}
+
+#[test]
 fn results_do_not_depend_on_the_threads() {
     let table = Table::blobs(&[1500, 150], 4, 0.5);
     let pools = [1, 3].map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
