@@ -24,6 +24,7 @@ mod letter;
 mod link;
 mod parts;
 mod queue;
+mod repeats;
 mod session;
 mod status;
 mod topology;

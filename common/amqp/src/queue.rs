@@ -12,6 +12,7 @@ use lapin::{BasicProperties, Channel, Confirmation, Connection, Consumer};
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
+use crate::repeats::Repeats;
 use crate::session::{answer, insist};
 use crate::{Broker, Error};
 
@@ -145,6 +146,7 @@ pub struct Inlet {
     consumer: Option<Consumer>,
     /// The tag of the latest message, and how many up to it are not acknowledged.
     held: (u64, usize),
+    repeats: Option<Repeats>,
     line: Line,
 }
 
@@ -157,7 +159,18 @@ impl Inlet {
     pub fn open(queue: QueueName) -> Result<Self, Error> {
         let mut line = Line::open(queue)?;
         let channel = line.channel().expect("the line has just opened");
-        Ok(Self { consumer: Some(line.runtime.block_on(consume(&channel, &line.queue))?), held: (0, 0), line })
+        Ok(Self {
+            consumer: Some(line.runtime.block_on(consume(&channel, &line.queue))?),
+            held: (0, 0),
+            repeats: None,
+            line,
+        })
+    }
+
+    /// Passes over the messages that come again after contact was lost.
+    #[must_use]
+    pub fn without_repeats(self) -> Self {
+        Self { repeats: Some(Repeats::default()), ..self }
     }
 
     /// The messages that have come, or come within `wait`. `None` while there is no contact, and then the messages
@@ -173,12 +186,16 @@ impl Inlet {
             while let Some(delivery) = next {
                 let delivery = delivery.ok_or_else(|| Error::Request("the queue is gone".into()))??;
                 self.held = (delivery.delivery_tag, self.held.1 + 1);
-                messages.push(delivery.data);
+                messages.push((delivery.data, delivery.redelivered));
                 next = consumer.next().now_or_never();
             }
             Ok(messages)
         });
-        received.map_err(|cause| self.lose(&cause)).ok()
+        let received = received.map_err(|cause| self.lose(&cause)).ok()?.into_iter();
+        let is_new = |(message, is_redelivered): &(Vec<u8>, bool)| {
+            self.repeats.as_mut().is_none_or(|repeats| repeats.is_new(message, *is_redelivered))
+        };
+        Some(received.filter(is_new).map(|(message, _)| message).collect())
     }
 
     /// How many messages are not acknowledged.
@@ -195,6 +212,7 @@ impl Inlet {
 
     fn lose(&mut self, cause: &Error) {
         self.line.lose(cause);
+        self.repeats.iter_mut().for_each(Repeats::lose_contact);
         (self.consumer, self.held) = (None, (0, 0));
     }
 }

@@ -72,6 +72,17 @@ fn killing_the_process_or_the_broker_changes_no_model_and_no_prediction() {
     drop(process);
     let _worker = Process::start(&mut folder.command(&format!("worker --broker {url} --threads 1")));
     let process = start(&format!("--interval 999 --json --broker {url}"));
+    // Without ids, this one can tell what comes again only by the broker's mark.
+    let nameless =
+        format!("stream {url}?queue=plain {FLAGS} --checkpoint other --interval 999 --out other.rbag --json");
+    let nameless = Process::start(&mut folder.command(&format!("{nameless} --predictions other.csv")));
+    let send_nameless = |rows: &[Value], in_all: usize| {
+        Outlet::open(queue("plain")).unwrap().send(&Vec::from_iter(rows.iter().map(|row| row.to_string().into())));
+        let lines = || std::fs::read_to_string(folder.path("other.csv")).unwrap_or_default().lines().count();
+        eventually("the rows are answered", || lines() > in_all);
+    };
+    let twins = drifting(300).select(&["x", "y", "label"]).json_rows();
+    send_nameless(&twins, 300);
     send(&records[2500..3500]);
     await_rows(1750);
     rabbit.crash(0);
@@ -84,6 +95,9 @@ fn killing_the_process_or_the_broker_changes_no_model_and_no_prediction() {
     await_rows(2401);
     process.signal("TERM");
     let summary = process.finish().json();
+    send_nameless(&twins[..100], 400);
+    nameless.signal("TERM");
+    assert_eq!(nameless.finish().json()["rows"], 400);
 
     assert_eq!([&summary["rows"], &summary["labelled"], &summary["unmatched_labels"]], [2401, 2400, 0]);
     assert!(summary["repeats"].as_u64().unwrap() > 0);

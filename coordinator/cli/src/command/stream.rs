@@ -142,6 +142,7 @@ impl Stream {
         let is_pipe = |path: &PathBuf| path == dash || path.exists() && !path.is_file() && !path.is_dir();
         let is_live = queues.iter().any(Option::is_some) || self.source.iter().any(is_pipe);
         ensure!(!is_live || self.source.len() == 1, Usage("a pipe or a queue must be the only source".into()));
+        ensure!(is_live || self.until_idle.is_none(), Usage("--until-idle applies only to a pipe or a queue".into()));
         let queue = queues.into_iter().next().flatten();
 
         // No output may replace an input, or another output.
@@ -178,7 +179,9 @@ impl Stream {
             keep.extend((!keep.contains(name)).then(|| name.clone()));
         }
         if queue.is_some() && settings.id.is_none() {
-            tracing::warn!("without --id, a message that the broker delivers again is learnt again");
+            tracing::warn!(
+                "without --id, a crash just after a checkpoint may leave its last messages to be learnt again"
+            );
         }
         let (label, dispatcher) = (roles.label.clone(), self.broker.endless_dispatcher()?);
         let mut service = Service { roles, settings, keep, dispatcher, stream: None, outputs };
@@ -186,7 +189,7 @@ impl Stream {
         let read = match (queue, &self.source[..]) {
             (Some(queue), _) => service.read_queue(queue, self.reading.options(), self.until_idle),
             (None, [path]) if is_live || is_json_lines(path) => {
-                service.read_pipe(path, self.reading.options(), self.until_idle.filter(|_| is_live)).map(|()| 0)
+                service.read_pipe(path, self.reading.options(), self.until_idle).map(|()| 0)
             }
             (None, paths) => service.read_files(&self.reading.open(paths)?).map(|()| 0),
         };

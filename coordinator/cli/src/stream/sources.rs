@@ -61,7 +61,9 @@ impl Service {
         options: ReadOptions,
         patience: Option<Duration>,
     ) -> anyhow::Result<u64> {
-        let mut inlet = Inlet::open(queue.clone())?;
+        // With ids, the stream itself tells repeats, even those from before a crash.
+        let (inlet, has_ids) = (Inlet::open(queue.clone())?, self.settings.id.is_some());
+        let mut inlet = if has_ids { inlet } else { inlet.without_repeats() };
         tracing::info!("reading {queue}");
         let mut messages = Messages { queue, options, pending: Vec::new(), rejects: None, rejected: 0 };
         let mut heard = Instant::now();
@@ -71,7 +73,8 @@ impl Service {
             match if is_last { Some(Vec::new()) } else { inlet.receive(WAIT) } {
                 Some(received) if received.is_empty() && !is_last => {}
                 Some(received) => heard = messages.take(self, received, is_last).map(|()| Instant::now())?,
-                None => (messages.pending, heard) = (Vec::new(), Instant::now()),
+                None if has_ids => (messages.pending, heard) = (Vec::new(), Instant::now()),
+                None => heard = Instant::now(),
             }
             let is_due = self.tick()? || self.outputs.store.is_none() || 2 * inlet.held() >= Inlet::MOST_HELD;
             if (is_due || is_last) && messages.pending.is_empty() {
