@@ -22,7 +22,10 @@ pub(super) fn find(schema: &Schema, table: &Table, target: &Target) -> Vec<Strin
             if sizes.iter().filter(|&&size| size > 0).count() < 2 {
                 return Vec::new();
             }
-            table.gather(&rows, |feature, values| separates(&values, &classes, &sizes, !is_levels(feature)))
+            table.gather(&rows, |feature, values| {
+                is_filled_for_one(&values, &classes, &sizes)
+                    || separates(&values, &classes, &sizes, !is_levels(feature))
+            })
         }
         Target::Values(values) if values.len() >= 4 * FEWEST_ROWS => {
             let rows = spread(values.len(), SAMPLE / 2);
@@ -46,6 +49,14 @@ fn balanced_sample(codes: &[u16], classes: usize) -> Vec<usize> {
     let bound = |size: usize| if size < FEWEST_ROWS { 0 } else { (u64::MAX / size as u64).saturating_mul(each) };
     let bounds: Vec<u64> = sizes(codes, classes).into_iter().map(bound).collect();
     (0..codes.len()).filter(|&row| hash::keyed(0, row as u64) < bounds[usize::from(codes[row])]).collect()
+}
+
+/// Whether a third or more of one class has a cell, and no other row has: a field filled in once the outcome is known.
+fn is_filled_for_one(values: &[f32], classes: &[u16], sizes: &[usize]) -> bool {
+    let filled: Vec<u16> = values.iter().zip(classes).filter(|(value, _)| !value.is_nan()).map(|(_, &c)| c).collect();
+    let [first, ..] = filled[..] else { return false };
+    let (size, is_alone) = (sizes[usize::from(first)], filled.iter().all(|&class| class == first));
+    is_alone && filled.len() >= FEWEST_ROWS.max(size / 3) && classes.len() - size >= size.max(4 * FEWEST_ROWS) / 2
 }
 
 /// Whether a row's class follows from the other rows of its value, or from its neighbours if values are ordered.

@@ -143,7 +143,8 @@ pub(super) fn is_id_name(name: &str) -> bool {
 /// Advice for a column that was kept as a feature, and whose name says that it identifies something.
 pub(super) fn grouping_advice(name: &str) -> Option<String> {
     let advice = "if the model will meet new ones, give it to --group, or the held-out scores will flatter";
-    (last_word(name) == "id").then(|| format!("column {} looks like an id that rows share; {advice}", quote(name)))
+    let is_shared = ["id", "customer", "client", "account", "user", "patient", "subject"].contains(&&*last_word(name));
+    is_shared.then(|| format!("column {} looks like an id that rows share; {advice}", quote(name)))
 }
 
 #[cfg(test)]

@@ -28,13 +28,16 @@ pub(crate) fn fold(text: &str) -> Cow<'_, str> {
     }
 }
 
-/// A looser identity, under which `3.0` is `003`, `TRUE` is `1` and `yes.` is `yes`: what re-saving does to a code.
+/// A looser identity, under which `3.0` is `003`, `TRUE` is `1` and `yes.` and `Y` are `yes`: what re-saving and
+/// typing do to a code.
 pub(crate) fn loosen(text: &str) -> String {
     let folded = fold(text);
     let core = folded.strip_suffix('.').filter(|core| !core.is_empty()).unwrap_or(&folded);
     match (core, core.replace(',', ".").parse::<f64>()) {
         ("true", _) => "1".to_owned(),
         ("false", _) => "0".to_owned(),
+        ("y", _) => "yes".to_owned(),
+        ("n", _) => "no".to_owned(),
         // A double tells longer codes apart no more.
         (_, Ok(number)) if number.abs() < 1e15 => (number + 0.0).to_string(),
         _ => core.to_owned(),

@@ -51,6 +51,16 @@ fn every_format_reads_alike() {
 }
 
 #[test]
+fn the_other_kinds_of_workbook_read_as_the_same_table_in_text() {
+    let read = |kind: &str| {
+        let path = format!("{}/tests/reading/workbooks/table.{kind}", env!("CARGO_MANIFEST_DIR"));
+        let dataset = crate::learn(std::fs::read(path).unwrap()).dataset;
+        (dataset.schema.features, cells(&dataset.table), crate::codes(&dataset.target).to_vec())
+    };
+    ["xls", "xlsb", "ods"].into_iter().for_each(|kind| assert_eq!(read(kind), read("csv"), "{kind}"));
+}
+
+#[test]
 fn every_layout_of_text_reads_alike() {
     let (clean, semicolons) = (csv(), separated(b';', |_, _| {}));
     let (header, body) = clean.split_once('\n').unwrap();

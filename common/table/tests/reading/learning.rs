@@ -52,10 +52,22 @@ fn a_column_that_gives_the_label_away_is_named() {
         )
     });
     assert_eq!(learn(text).summary.giveaways, ["refund", "status"]);
+    let text = table("gaps,chargeback,label", 2000, |n| {
+        let cell = |is_filled: bool| if is_filled { format!("{}.5", keyed(1, n) % 900) } else { String::new() };
+        format!("{},{},{}", cell(n % 3 == 0), cell(n % 40 == 0), u8::from(n % 20 == 0))
+    });
+    assert_eq!(learn(text).summary.giveaways, ["chargeback"]);
     let text = table("noise,with_tax,label", 200, |n| {
         format!("{}.5,{:.2},{}.5", keyed(1, n) % 900, (keyed(0, n) % 900) as f64 * 1.2, keyed(0, n) % 900)
     });
     assert_eq!(learn(text).summary.giveaways, ["with_tax"]);
+}
+
+#[test]
+fn the_ways_to_type_yes_and_no_are_two_classes() {
+    let label = |n: u64| ["Yes", "Y", "Yes", "yes", "No", "n", "No"][n as usize % 7];
+    let classes = learn(table("x,label", 70, |n| format!("{}.5,{}", keyed(0, n) % 90, label(n)))).summary.classes;
+    assert_eq!(Vec::from_iter(classes.iter().map(|class| (&*class.class, class.rows))), [("No", 30), ("Yes", 40)]);
 }
 
 #[test]
