@@ -1,6 +1,6 @@
 //! A small regression from members' merged outputs to the targets of held-out rows.
 
-use rarebag_numeric::math::{logit, sigmoid_all};
+use rarebag_numeric::math::{dot, logit, sigmoid_all};
 use rarebag_tree::Loss;
 
 /// The most that one Newton step moves a typical row's log-odds. Longer steps overshoot where probabilities are tiny.
@@ -83,10 +83,6 @@ impl Regression<'_> {
         }
         lanes.into_iter().chain((whole..self.targets.len()).map(|row| term(row).into())).sum()
     }
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 /// Gauss-Jordan elimination. The diagonal is positive, so it needs no pivoting.

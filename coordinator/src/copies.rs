@@ -4,6 +4,8 @@ use fearless_simd::dispatch;
 use rarebag_numeric::{hash::keyed, simd::level};
 use rarebag_table::Table;
 
+use crate::strata::Strata;
+
 /// The rows in which values' frequencies are estimated.
 const PROBES: usize = 1024;
 
@@ -21,6 +23,15 @@ pub fn contents(table: &Table) -> Vec<u64> {
         low.iter().zip(high).map(|(&low, high)| u64::from(high) << 32 | u64::from(low)).collect::<Vec<_>>()
     });
     hashes.concat()
+}
+
+/// For each stratum, whether its rows are all copies of one.
+pub fn are_all_alike(strata: &Strata, contents: &[u64]) -> Vec<bool> {
+    let (mut firsts, mut are_alike) = (vec![None; strata.counts.len()], vec![true; strata.counts.len()]);
+    for (&stratum, &content) in strata.of_row.iter().zip(contents) {
+        are_alike[usize::from(stratum)] &= *firsts[usize::from(stratum)].get_or_insert(content) == content;
+    }
+    are_alike
 }
 
 #[inline(always)]

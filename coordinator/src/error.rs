@@ -16,6 +16,9 @@ pub enum TrainError {
     /// The table cannot support a model.
     #[error("{0}")]
     Data(String),
+    /// A worker answered with something other than it was asked for.
+    #[error("a worker's outcome does not fit its task")]
+    Misfit,
     /// The tasks were not completed.
     #[error(transparent)]
     Dispatch(#[from] DispatchError),

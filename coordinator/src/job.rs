@@ -39,7 +39,10 @@ impl<'a> Job<'a> {
             || (Strata::new(&data.target), !copies::arise_by_chance(&data.table)),
             || copies::contents(&data.table),
         );
-        let unit = |row| unit_of(data, &contents, copies_are_units, row);
+        // Kept together, a class of copies would leave the members that it judges nothing to learn from.
+        let is_spread = copies::are_all_alike(&strata, &contents);
+        let unit =
+            |row: usize| unit_of(data, &contents, copies_are_units && !is_spread[usize::from(strata.of_row[row])], row);
         let seed = keyed(settings.seed, Stream::Folds as u64);
         let two_classes = matches!(&data.target, rarebag_table::Target::Classes { names, .. } if names.len() == 2);
         let folds = match &data.times {
@@ -70,13 +73,20 @@ impl<'a> Job<'a> {
         unit_of(self.data, &self.contents, self.copies_are_units, row)
     }
 
+    /// Whether some split has rows of `stratum` on both sides. Otherwise no member that learnt it can be judged on it.
+    pub fn can_judge(&self, stratum: u16) -> bool {
+        let rows = || (0..self.rows()).filter(|&row| self.strata.of_row[row] == stratum);
+        let mut splits = (0..self.folds.splits()).map(|index| self.folds.split(index));
+        splits.any(|split| [split.fit, split.judged].iter().all(|&side| rows().any(|row| self.folds.holds(side, row))))
+    }
+
     /// The error for a table that leaves nothing to judge a model on.
     pub fn cannot_hold_out(&self) -> TrainError {
         let need = match (&self.data.times, &self.data.groups) {
             (Some(_), None) => "--time needs rows of each class both early and late",
             (Some(_), Some(_)) => "--time with --group needs rows of each class early and late, in different groups",
             (None, Some(_)) => "--group needs rows of each class in two groups or more",
-            (None, None) => "each class needs two different rows or more",
+            (None, None) => "each class needs two rows or more",
         };
         TrainError::Data(format!("too few rows can be held out to judge a model: {need}{}", self.smallest_class()))
     }

@@ -107,7 +107,7 @@ pub fn fit(
         {
             Ok(Trained { member: plan.member(counts, Predictor::Machine(machine)), judged, plan })
         }
-        _ => Err(TrainError::Data("a worker's outcome does not fit its task".into())),
+        _ => Err(TrainError::Misfit),
     });
     trained.collect()
 }

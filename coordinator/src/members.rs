@@ -98,7 +98,7 @@ pub fn fit(
         let member = plan.member(counts[index], Predictor::Trees(legend.translate(&fitted)?));
         Some(Trained { member, judged: pool.spread(&plan.judge, &judged), plan })
     });
-    trained.collect::<Option<_>>().ok_or_else(|| TrainError::Data("a worker's outcome does not fit its task".into()))
+    trained.collect::<Option<_>>().ok_or(TrainError::Misfit)
 }
 
 /// The plan that fits a member like this one on all rows. Nothing is left to stop it, so it grows as many trees.

@@ -77,7 +77,8 @@ fn mean_output(panel: &[&Trained], combine: Combine, weight: impl Fn(&Trained) -
     let mut sums = vec![0.0; panel[0].judged.len()];
     for trained in panel {
         let share = weight(trained) / total;
-        sums.iter_mut().zip(&trained.judged).for_each(|(sum, &output)| *sum += share * combine.term(output.into()));
+        let terms = combine.terms(trained.judged.clone());
+        sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += share * f64::from(term));
     }
     sums.into_iter().map(|sum| combine.finish(sum) as f32).collect()
 }

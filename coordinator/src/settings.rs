@@ -57,6 +57,17 @@ pub enum Effort {
     Thorough,
 }
 
+impl Effort {
+    /// The value for this effort.
+    pub fn pick<T>(self, quick: T, standard: T, thorough: T) -> T {
+        match self {
+            Self::Quick => quick,
+            Self::Standard => standard,
+            Self::Thorough => thorough,
+        }
+    }
+}
+
 /// What fits a member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
 #[serde(rename_all = "kebab-case")]
@@ -78,6 +89,12 @@ pub enum Learner {
     LinearSvm,
 }
 
+impl Learner {
+    pub(crate) fn grows_many_trees(self) -> bool {
+        matches!(self, Self::Boosting | Self::Forest | Self::ExtraTrees)
+    }
+}
+
 /// The held-out score that is normalised into members' weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
 #[serde(rename_all = "kebab-case")]
@@ -94,8 +111,7 @@ pub enum WeighBy {
 }
 
 /// Rare rows to abundant rows, as in `1:3`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Ratio {
     rare: f64,
     abundant: f64,
@@ -140,16 +156,5 @@ impl fmt::Display for Ratio {
     }
 }
 
-impl TryFrom<String> for Ratio {
-    type Error = RatioError;
-
-    fn try_from(text: String) -> Result<Self, RatioError> {
-        text.parse()
-    }
-}
-
-impl From<Ratio> for String {
-    fn from(ratio: Ratio) -> Self {
-        ratio.to_string()
-    }
-}
+serde_plain::derive_serialize_from_display!(Ratio);
+serde_plain::derive_deserialize_from_fromstr!(Ratio, "a ratio");

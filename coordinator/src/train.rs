@@ -74,7 +74,7 @@ pub fn rare_class(names: &[String], counts: &[usize]) -> u16 {
 }
 
 fn says_yes(name: &str) -> bool {
-    ["1", "1.0", "true", "yes"].iter().any(|yes| name.trim().eq_ignore_ascii_case(yes))
+    ["1", "1.0", "true", "yes", "y"].iter().any(|yes| name.trim().eq_ignore_ascii_case(yes))
 }
 
 /// The class to find. One row makes a bag positive, however many such bags there are, so there a yes comes first.
@@ -91,6 +91,9 @@ fn two_classes(
     dispatcher: &mut Dispatcher,
 ) -> Result<Parts, TrainError> {
     let rare = sought_class(job, names);
+    if !job.can_judge(1 - rare) || !job.can_judge(rare) && job.settings.method != Method::OneClass {
+        return Err(job.cannot_hold_out());
+    }
     let goal = Goal::class(job, rare);
     let (Fit { head, held_out, scores }, found) = bags::fit(&goal, dispatcher)?;
     *detectors = found;

@@ -31,7 +31,7 @@ fn each_finds_the_signal_and_gives_probabilities_at_the_true_rate() {
         assert!(auc.as_f64().unwrap() > if choice == "one-class" { 0.7 } else { 0.9 }, "{choice}: {auc}");
         let mean = folder.run("predict model.rbag test.csv").csv().numbers("probability").iter().sum::<f64>() / 4000.0;
         // Ninety rare rows calibrate only roughly. Uncorrected, a balanced member's mean is several times the rate.
-        assert!((mean / rate - 1.0).abs() < 0.4, "{choice}: {mean} against {rate}");
+        assert!((mean / rate - 1.0).abs() < 0.2, "{choice}: {mean} against {rate}");
     }
 }
 
@@ -54,7 +54,7 @@ fn each_takes_several_classes_weights_and_time_and_repeats_on_any_threads() {
 }
 
 #[test]
-fn each_trains_on_two_rare_rows_and_on_one_or_else_names_the_class() {
+fn each_trains_on_two_rare_rows_and_names_a_class_of_one() {
     let with_rare = |rare: usize| {
         let table = Payments { rows: 60, ..Payments::default() }.two_classes();
         table.with("label", |row, _| if row < rare { "fraud" } else { "ok" }.into())
@@ -63,9 +63,34 @@ fn each_trains_on_two_rare_rows_and_on_one_or_else_names_the_class() {
     for choice in every_choice() {
         folder.run(&format!("train train.csv --label label --method {choice}")).ok();
         let lone = folder.run(&format!("train test.csv --label label --method {choice}"));
-        if lone.code != Some(0) {
-            lone.fails(1, &["\"fraud\"", "has 1"]);
-        }
+        let _ = if choice == "one-class" { lone.ok() } else { lone.fails(1, &["\"fraud\"", "has 1"]) };
+    }
+}
+
+#[test]
+fn rare_rows_that_are_all_copies_of_one_are_learnt_and_count_as_one_trial() {
+    let mut table = Payments { rare_share: 0.0, ..Payments::default() }.two_classes();
+    let copy = ["131.5", "40", "3.25", "web", "fraud"].map(String::from);
+    table.rows.iter_mut().step_by(100).for_each(|row| *row = copy.to_vec());
+    let folder = folder_with(&table, &table);
+    for method in ["focused", "adasyn"] {
+        let summary = folder.run(&format!("train train.csv --label label --method {method} --json")).json();
+        let recall = &summary["metrics"]["recall"];
+        assert!(recall["value"] == 1.0 && recall["low"].as_f64().unwrap() < 0.3, "{method}: {recall}");
+        assert_eq!(folder.run("predict model.rbag test.csv").csv().text("prediction"), table.text("label"));
+    }
+}
+
+#[test]
+fn a_member_that_is_fitted_again_on_all_rows_keeps_the_true_rate() {
+    let table = |seed| Payments { rows: 20_000, rare_share: 0.02, signal: 1.5, seed }.two_classes();
+    let (train, test) = (table(0), table(1));
+    let rare = train.text("label").iter().filter(|&&label| label == "fraud").count() as f64;
+    let folder = folder_with(&train, &test);
+    for method in ["cost-sensitive", "random-under", "near-miss"] {
+        folder.run(&format!("train train.csv --label label --method {method}")).ok();
+        let expected: f64 = folder.run("predict model.rbag test.csv").csv().numbers("probability").iter().sum();
+        assert!((expected / rare - 1.0).abs() < 0.05, "{method}: {expected} against {rare}");
     }
 }
 

@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Confusion, Curve, Estimate, Metrics, Point, confusion::Rates, curve::SLACK};
 
 /// How to choose the probability at or above which a row raises an alert.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Threshold {
     /// `0.3`: this probability.
     Fixed(f64),
@@ -84,19 +83,8 @@ impl fmt::Display for Threshold {
     }
 }
 
-impl TryFrom<String> for Threshold {
-    type Error = ThresholdError;
-
-    fn try_from(text: String) -> Result<Self, ThresholdError> {
-        text.parse()
-    }
-}
-
-impl From<Threshold> for String {
-    fn from(rule: Threshold) -> Self {
-        rule.to_string()
-    }
-}
+serde_plain::derive_serialize_from_display!(Threshold);
+serde_plain::derive_deserialize_from_fromstr!(Threshold, "a rule for the threshold");
 
 /// What a threshold is expected to give on fresh rows.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

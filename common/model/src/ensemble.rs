@@ -1,7 +1,7 @@
 //! The model: weighted members, a calibration and a threshold.
 
 use rarebag_metrics::{Choice, Curve, Fences, Metrics};
-use rarebag_numeric::math::{ln, sigmoid};
+use rarebag_numeric::math::{ln, sigmoid, sigmoid_all};
 use rarebag_table::Schema;
 use serde::{Deserialize, Serialize};
 
@@ -126,6 +126,15 @@ impl Combine {
             Self::Probability => sigmoid(output),
             Self::Vote => f64::from(u8::from(output > 0.0)),
         }
+    }
+
+    /// [`Self::term`] of many outputs, much sooner and to five digits.
+    pub fn terms(self, mut outputs: Vec<f32>) -> Vec<f32> {
+        match self {
+            Self::Probability => sigmoid_all(&mut outputs),
+            _ => outputs.iter_mut().for_each(|output| *output = self.term((*output).into()) as f32),
+        }
+        outputs
     }
 
     /// Added to a share and to its complement before taking log-odds, so that a unanimous result stays finite.

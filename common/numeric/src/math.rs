@@ -1,4 +1,4 @@
-//! `exp` and `ln` that do not depend on the platform's maths library.
+//! `exp`, `ln` and sums that do not depend on the platform or its maths library.
 
 use fearless_simd::{dispatch, f32x16, i32x16, prelude::*};
 pub use libm::{exp, log as ln, tan};
@@ -15,6 +15,12 @@ pub fn sigmoid(log_odds: f64) -> f64 {
 #[inline]
 pub fn logit(probability: f64) -> f64 {
     ln(probability / (1.0 - probability))
+}
+
+/// The sum of the products, in order.
+#[inline]
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 /// [`exp`] of sixteen values within 80 of zero, to a relative error of 1e-5.

@@ -23,7 +23,7 @@ pub fn raise(error: impl Into<anyhow::Error>) -> PyErr {
             | Error::Table(TableError::Read { cause, .. } | TableError::Write { cause, .. }),
         ) => io::Error::new(cause.kind(), message).into(),
         Some(Error::Train(TrainError::Dispatch(DispatchError::Transport(_)))) => PyConnectionError::new_err(message),
-        Some(Error::Train(TrainError::Dispatch(_))) => PyRuntimeError::new_err(message),
+        Some(Error::Train(TrainError::Dispatch(_) | TrainError::Misfit)) => PyRuntimeError::new_err(message),
         _ if error.is::<rarebag_amqp::Error>() => PyConnectionError::new_err(message),
         _ => match error.downcast_ref::<io::Error>() {
             Some(cause) => io::Error::new(cause.kind(), message).into(),

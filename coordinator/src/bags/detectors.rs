@@ -86,7 +86,7 @@ pub fn fit(
             let detector = Detector { reads_summary: *kind == Kind::Summary, machine };
             Ok(Found { kind: *kind, detector, counts: (rare, chunk.bags.len() - rare), ratio: *ratio, judged })
         }
-        _ => Err(TrainError::Data("a worker's outcome does not fit its task".into())),
+        _ => Err(TrainError::Misfit),
     });
     found.collect()
 }
@@ -98,12 +98,7 @@ fn most_rows(kind: Kind) -> usize {
 /// One for each detector of a kind. In the default method, `--ratios` and `--members` shape the trees alone.
 fn ratios(goal: &Goal, kind: Kind, source: &BagRows) -> Vec<Option<Ratio>> {
     let (settings, is_whole) = (goal.job.settings, chunks::all_fit(source, most_rows(kind)));
-    let usual = match settings.effort {
-        _ if is_whole => 1,
-        Effort::Quick => 2,
-        Effort::Standard => 4,
-        Effort::Thorough => 8,
-    };
+    let usual = if is_whole { 1 } else { settings.effort.pick(2, 4, 8) };
     match (&settings.method, &settings.ratios) {
         (Method::MiSvm, Some(given)) => {
             given.iter().copied().map(Some).cycle().take(settings.members.unwrap_or(usual.max(given.len()))).collect()

@@ -86,6 +86,7 @@ fn refuse_unused(asked: &Settings, each: &[Settings]) -> Result<(), TrainError> 
         TrainError::refuse(!each.iter().any(is_kept), flag, "applies to none of the methods compared")
     };
     refuse("--ratios", &|used| used.ratios == asked.ratios)?;
+    refuse("--effort", &|used| used.effort == asked.effort)?;
     refuse("--members", &|used| used.members == asked.members)?;
     refuse("--weigh-by", &|used| used.weigh_by == asked.weigh_by)?;
     refuse("--combine", &|used| used.combine == asked.combine)?;

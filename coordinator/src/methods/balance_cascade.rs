@@ -6,7 +6,7 @@ use rarebag_numeric::{
     math::{exp, ln},
 };
 
-use super::stages::{Sequence, Stage, in_sequence, whole_tree};
+use super::stages::{Sequence, Stage, in_sequence, member_count, whole_tree};
 use crate::{Dispatcher, TrainError, chunk::Chunk, goal::Goal, merge::Fit};
 
 struct Cascade {
@@ -17,7 +17,7 @@ struct Cascade {
 }
 
 pub fn fit(goal: &Goal, dispatcher: &mut Dispatcher) -> Result<Fit, TrainError> {
-    let members = goal.job.settings.members.unwrap_or(50);
+    let members = member_count(goal, 50);
     let start =
         |stage: &Stage| Cascade { members, rows: stage.abundant.clone(), sums: vec![0.0; stage.abundant.len()] };
     in_sequence(&Stage::all(goal), start, (members, whole_tree), dispatcher)

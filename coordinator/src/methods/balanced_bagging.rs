@@ -2,7 +2,7 @@
 
 use rarebag_tree::TreeSettings;
 
-use super::stages::{EQUAL, Stage, conclude, whole_tree};
+use super::stages::{EQUAL, Stage, conclude, member_count, whole_tree};
 use crate::{Dispatcher, Learner, TrainError, goal::Goal, members, merge::Fit};
 
 /// Liu, Wu and Zhou, 2009, with gradient boosting in place of AdaBoost.
@@ -29,7 +29,7 @@ fn fit(
     adjust: fn(TreeSettings) -> TreeSettings,
     dispatcher: &mut Dispatcher,
 ) -> Result<Fit, TrainError> {
-    let (stages, count) = (Stage::all(goal), goal.job.settings.members.unwrap_or(usual_count));
+    let (stages, count) = (Stage::all(goal), member_count(goal, usual_count));
     let plans = stages.iter().flat_map(|stage| (0..count).map(|member| stage.plan(member, usual, adjust))).collect();
     let chunk_of = |index: usize, _| stages[index / count].balanced(index % count, &stages[index / count].abundant);
     conclude(&stages, members::fit(goal, plans, &chunk_of, dispatcher)?, EQUAL)

@@ -4,7 +4,9 @@ mod balance_cascade;
 mod balanced_bagging;
 mod cost_sensitive;
 mod focused;
+mod handover;
 pub mod one_class;
+mod outputs;
 mod plain;
 mod ratio_bagging;
 mod resampled;
@@ -17,14 +19,12 @@ use std::{fmt, str::FromStr};
 
 use rarebag_model::Combine;
 use rarebag_samplers::Chain;
-use serde::{Deserialize, Serialize};
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
-use crate::{Dispatcher, Learner, Settings, TrainError, bags, goal::Goal, merge::Fit};
+use crate::{Dispatcher, Effort, Learner, Settings, TrainError, bags, goal::Goal, merge::Fit};
 
 /// How chunks are made and members combined.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, EnumIter, IntoStaticStr)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Debug, Default, PartialEq, EnumIter, IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Method {
     /// Weighted chunks that favour the abundant rows that look rare.
@@ -104,6 +104,10 @@ impl Method {
         if matches!(self, Self::Plain | Self::CostSensitive | Self::Resample(_)) {
             (adapted.members, adapted.weigh_by, adapted.combine) = (None, None, None);
         }
+        let has_few_trees = settings.learner.is_some_and(|learner| !learner.grows_many_trees());
+        if has_few_trees && matches!(self, Self::Plain | Self::CostSensitive | Self::Resample(_) | Self::RatioBagging) {
+            adapted.effort = Effort::default();
+        }
         if *self == Self::OneClass {
             (adapted.learner, adapted.weigh_by, adapted.combine) = (None, None, None);
         }
@@ -130,6 +134,7 @@ impl Method {
         refuse(is_regression && !self.can_regress(), "--method", &reason)?;
         refuse(used.members != settings.members && settings.members != Some(1), "--members", &unused)?;
         refuse(used.learner != settings.learner, "--learner", &unused)?;
+        refuse(used.effort != settings.effort, "--effort", &format!("{unused} with this --learner"))?;
         refuse(used.weigh_by != settings.weigh_by, "--weigh-by", &unused)?;
         refuse(used.combine != settings.combine, "--combine", &unused)?;
         let first = Settings { ratios: settings.ratios.as_ref().map(|all| all[..1].to_vec()), ..settings.clone() };
@@ -161,16 +166,5 @@ impl fmt::Display for Method {
     }
 }
 
-impl TryFrom<String> for Method {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl From<Method> for String {
-    fn from(method: Method) -> Self {
-        method.to_string()
-    }
-}
+serde_plain::derive_serialize_from_display!(Method);
+serde_plain::derive_deserialize_from_fromstr!(Method, "the name of a method");

@@ -3,7 +3,7 @@
 use rarebag_metrics::Threshold;
 use rarebag_model::{Calibration, Combine, Head, HeldOut, Member, Objective, Predictor};
 
-use super::stages::{EQUAL, Stage, conclude, draw};
+use super::stages::{EQUAL, Stage, conclude, draw, member_count};
 use crate::{
     Dispatcher, Learner, TrainError,
     chunk::Chunk,
@@ -69,7 +69,11 @@ pub fn without_rare_rows(job: &Job, dispatcher: &mut Dispatcher) -> Result<Parts
 
 fn fit_members(stages: &[Stage], dispatcher: &mut Dispatcher) -> Result<Vec<Trained>, TrainError> {
     let goal = stages[0].goal;
-    let count = goal.job.settings.members.unwrap_or(goal.abundant_rows().div_ceil(MEMBER_ROWS).min(USUAL_MOST_MEMBERS));
+    let count = goal
+        .job
+        .settings
+        .members
+        .unwrap_or(goal.abundant_rows().div_ceil(MEMBER_ROWS).min(member_count(goal, USUAL_MOST_MEMBERS)));
     let plans =
         stages.iter().flat_map(|stage| (0..count).map(|member| stage.plan(member, Learner::Svm, |trees| trees)));
     let chunk_of = |index: usize, _| {

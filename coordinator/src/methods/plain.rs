@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::stages::stand_in_splits;
+use super::{handover::hand_over, stages::stand_in_splits};
 use crate::{
     Dispatcher, Learner, TrainError, WeighBy,
     chunk::Chunk,
@@ -33,6 +33,7 @@ pub fn fit_by(goal: &Goal, wave: Wave) -> Result<Fit, TrainError> {
     let mut fit = merge(goal, stand_ins, Weighing::Score(WeighBy::Equal))?;
     let score = fit.head.members.iter().map(|member| member.score * member.weight).sum();
     let only = wave(vec![median])?.into_iter();
-    fit.head.members = only.map(|trained| rarebag_model::Member { score, weight: 1.0, ..trained.member }).collect();
+    let kept = only.map(|trained| rarebag_model::Member { score, weight: 1.0, ..trained.member }).collect();
+    hand_over(goal, &mut fit, &Vec::from_iter(stand_in_splits(job)), kept);
     Ok(fit)
 }

@@ -3,7 +3,7 @@
 use rarebag_numeric::math::{ln, sigmoid_all};
 use rarebag_tree::TreeSettings;
 
-use super::stages::{Sequence, Stage, in_sequence, whole_tree};
+use super::stages::{Sequence, Stage, in_sequence, member_count, whole_tree};
 use crate::{Dispatcher, TrainError, chunk::Chunk, goal::Goal, merge::Fit};
 
 /// The weight of a member that does no better than chance.
@@ -22,7 +22,7 @@ pub fn fit(goal: &Goal, dispatcher: &mut Dispatcher) -> Result<Fit, TrainError> 
         Boost(weights)
     };
     let shallow = |usual| TreeSettings { depth: 5, ..whole_tree(usual) };
-    in_sequence(&Stage::all(goal), start, (goal.job.settings.members.unwrap_or(50), shallow), dispatcher)
+    in_sequence(&Stage::all(goal), start, (member_count(goal, 50), shallow), dispatcher)
 }
 
 impl Sequence for Boost {

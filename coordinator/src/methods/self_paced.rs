@@ -3,7 +3,7 @@
 
 use rarebag_numeric::{hash::keyed, math::tan};
 
-use super::stages::{Sequence, Stage, draw, in_sequence, whole_tree};
+use super::stages::{Sequence, Stage, draw, in_sequence, member_count, whole_tree};
 use crate::{Dispatcher, TrainError, chunk::Chunk, goal::Goal, merge::Fit};
 
 const BINS: usize = 5;
@@ -15,7 +15,7 @@ struct SelfPaced {
 }
 
 pub fn fit(goal: &Goal, dispatcher: &mut Dispatcher) -> Result<Fit, TrainError> {
-    let members = goal.job.settings.members.unwrap_or(50);
+    let members = member_count(goal, 50);
     let start = |stage: &Stage| SelfPaced { members, sums: vec![0.0; stage.abundant.len()] };
     in_sequence(&Stage::all(goal), start, (members, whole_tree), dispatcher)
 }

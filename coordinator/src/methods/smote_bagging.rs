@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::{
     cost_sensitive::at_ratio,
     resampled::{Mixture, Source, fit_mixtures},
-    stages::{EQUAL, Stage, conclude, whole_tree},
+    stages::{EQUAL, Stage, conclude, member_count, whole_tree},
 };
 use crate::{Dispatcher, Learner, TrainError, goal::Goal, merge::Fit};
 
@@ -19,7 +19,7 @@ const WAVE_CELLS: usize = 1 << 25;
 
 pub fn fit(goal: &Goal, dispatcher: &mut Dispatcher) -> Result<Fit, TrainError> {
     let (job, stages, smote) = (goal.job, Stage::all(goal), "smote".parse::<Chain>()?);
-    let members: Vec<usize> = (0..job.settings.members.unwrap_or(50)).collect();
+    let members: Vec<usize> = (0..member_count(goal, 50)).collect();
     let mut trained = Vec::new();
     for stage in &stages {
         let source = Source::new(goal, stage.split.fit);

@@ -5,11 +5,12 @@
 
 use std::sync::Arc;
 
-use rarebag_model::{Member, Predictor, TreeScorer};
+use rarebag_model::Member;
 use rarebag_numeric::{hash::keyed, math::sigmoid_all};
-use rarebag_tree::{BLOCK_ROWS, Growth, TreeSettings};
+use rarebag_tree::{Growth, TreeSettings};
 use rayon::prelude::*;
 
+use super::{handover::hand_over, outputs::Outputs};
 use crate::{
     Dispatcher, Learner, Ratio, TrainError, WeighBy,
     chunk::Chunk,
@@ -30,6 +31,12 @@ pub fn stand_in_splits<'a>(job: &'a Job) -> impl Iterator<Item = Split> + 'a {
     let rare_rows = if job.strata.counts.len() == 1 { job.rows().div_ceil(100) } else { job.strata.fewest() };
     let count = (JUDGED_RARE_ROWS * 5).div_ceil(rare_rows).min(job.folds.wide_splits());
     (0..count).map(|index| job.folds.wide_split(index))
+}
+
+/// How many members an ensemble gets that usually has so many.
+pub fn member_count(goal: &Goal, usual: usize) -> usize {
+    let settings = goal.job.settings;
+    settings.members.unwrap_or(settings.effort.pick(usual.div_ceil(3), usual, usual * 3))
 }
 
 /// The rows that one copy of the ensemble is built from.
@@ -121,7 +128,8 @@ pub fn conclude(stages: &[Stage], mut members: Vec<Trained>, weighing: Weighing)
         let weight = if keeps_weights { member.weight / own_total } else { stand_ins().map(|m| m.weight).sum() };
         Member { score, weight, ..member }
     };
-    fit.head.members = kept.into_iter().enumerate().map(finish).collect();
+    let kept = kept.into_iter().enumerate().map(finish).collect();
+    hand_over(goal, &mut fit, &Vec::from_iter(stages.iter().map(|stage| stage.split)), kept);
     Ok(fit)
 }
 
@@ -165,26 +173,7 @@ pub const EQUAL: Weighing = Weighing::Score(WeighBy::Equal);
 
 /// Each member's output on every row.
 fn outputs(job: &Job, wave: &[Trained]) -> Vec<Vec<f32>> {
-    let scorer =
-        TreeScorer::new(&Vec::from_iter(wave.iter().filter_map(|trained| trained.member.predictor.as_trees())));
-    let batches = job.data.table.map_batches(|batch| {
-        let (rows, mut block) = (batch.rows().len(), scorer.block(BLOCK_ROWS));
-        let (mut outputs, mut scores) = (vec![Vec::with_capacity(rows); wave.len()], [0.0; BLOCK_ROWS]);
-        for start in (0..rows).step_by(BLOCK_ROWS) {
-            let count = BLOCK_ROWS.min(rows - start);
-            let column = |feature| &batch.column(feature)[start..start + count];
-            scorer.load(&mut block, count, column);
-            for (index, (outputs, trained)) in outputs.iter_mut().zip(wave).enumerate() {
-                match &trained.member.predictor {
-                    Predictor::Trees(_) => {
-                        scorer.score(index, &mut block, &mut scores[..count]);
-                        outputs.extend(scores[..count].iter().map(|&score| score as f32));
-                    }
-                    Predictor::Machine(machine) => outputs.extend(machine.score_with(count, |row, at| column(at)[row])),
-                }
-            }
-        }
-        outputs
-    });
+    let outputs = Outputs::new(wave.iter().map(|trained| &trained.member).collect());
+    let batches = job.data.table.map_batches(|batch| outputs.on(batch));
     (0..wave.len()).map(|index| Vec::from_iter(batches.iter().map(|batch| &batch[index][..])).concat()).collect()
 }

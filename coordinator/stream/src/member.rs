@@ -126,7 +126,5 @@ pub fn fit(
         member.scorer();
         Some(member)
     });
-    Ok(members
-        .collect::<Option<_>>()
-        .ok_or_else(|| TrainError::Data("a worker's outcome does not fit its task".into()))?)
+    Ok(members.collect::<Option<_>>().ok_or(TrainError::Misfit)?)
 }

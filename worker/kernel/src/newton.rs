@@ -5,7 +5,7 @@
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use rarebag_machine::{Function, LANES, Lanes, Tiles, dot_lanes};
 use rarebag_numeric::{
-    math::{exp_lanes, ln_lanes},
+    math::{dot, exp_lanes, ln_lanes},
     simd,
 };
 use rayon::prelude::*;
@@ -192,8 +192,4 @@ pub(crate) fn padded(values: &[f32]) -> Vec<Lanes> {
 
 fn narrowed(values: &[f64]) -> Vec<f32> {
     values.iter().map(|&value| value as f32).collect()
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }

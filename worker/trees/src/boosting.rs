@@ -144,7 +144,7 @@ impl<'a> Booster<'a> {
         let grown = grower::grow(layout, sample, rules, rng.random());
         let (count, draft) = (grown.leaves(), grown.pruned(leaves));
         *bar = match *bar {
-            0.0 => draft.least_gain().unwrap_or(0.0) / grower::gain_scale(sample),
+            0.0 => draft.least_gain().unwrap_or(0.0) / sample.scale.gain(),
             bar => next_bar(bar, count, leaves).max(if logistic { LOWEST_BAR } else { 0.0 }),
         };
         let newton_step = |sums, _| {

@@ -41,7 +41,7 @@ impl<'a> Extra<'a> {
         scale.quantise_all(&all.gradients, &all.hessians, all.count, &mut sums);
         let wanted = groups.len() as f32 * share;
         let groups_per_node = (wanted.ceil() as usize).max(1);
-        let least_gain = least_gain * scale.gradient / scale.hessian * scale.gradient;
+        let least_gain = least_gain * scale.gain();
         Self { lesson, groups, sums, scale, least_gain, groups_per_node, lane_share: wanted / groups_per_node as f32 }
     }
 

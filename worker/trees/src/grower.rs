@@ -45,17 +45,12 @@ struct Grower<'a> {
     least_gain: f32,
 }
 
-/// Fixed-point units of gain per real unit.
-pub fn gain_scale(sample: &Sample) -> f32 {
-    sample.scale.gradient / sample.scale.hessian * sample.scale.gradient
-}
-
 pub fn grow(layout: &Layout, sample: &Sample, rules: Rules, seed: u64) -> Draft {
     let criterion = Criterion {
         shrinkage: (rules.shrinkage * sample.scale.hessian).min(1e15),
         least_hessian: ((rules.least_hessian * sample.scale.hessian) as i32).max(1),
     };
-    let grower = Grower { layout, sample, rules, criterion, least_gain: rules.least_gain * gain_scale(sample) };
+    let grower = Grower { layout, sample, rules, criterion, least_gain: rules.least_gain * sample.scale.gain() };
     let mut rows: Vec<u32> = (0..sample.rows.len() as u32).collect();
     let (mut spare, total) = (rows.clone(), sample.sums.iter().copied().sum());
     let histogram = Histogram::build(layout, sample, &rows, total);

@@ -67,6 +67,11 @@ pub struct Scale {
 }
 
 impl Scale {
+    /// Fixed-point units of gain per real unit.
+    pub fn gain(self) -> f32 {
+        self.gradient / self.hessian * self.gradient
+    }
+
     /// The scale at which these totals of absolute values come to 2^30.
     pub fn fitting(gradients: f64, hessians: f64) -> Self {
         let units = |total: f64| (f64::from(1 << 30) / total.max(1e-20)) as f32;
