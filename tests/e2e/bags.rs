@@ -32,6 +32,17 @@ fn trained(table: &Csv, flags: &str) -> Folder {
 }
 
 #[test]
+fn summaries_and_reports_count_bags() {
+    let folder = trained(&accounts(60, 3, 1), "--effort quick");
+    for words in ["inspect model.rbag", "evaluate model.rbag data.csv"] {
+        let text = folder.run(&format!("{words} --report page.html")).ok().stdout;
+        for text in [text, String::from_utf8(folder.read("page.html")).unwrap()] {
+            assert!(text.contains("rare bags") && !text.contains("rare rows") && !text.contains("of rows"), "{text}");
+        }
+    }
+}
+
+#[test]
 fn each_bag_gets_one_row_that_names_its_culprit() {
     let test = accounts(200, 5, 2);
     for method in ["focused", "mi-svm", "mi-svm --learner linear-svm", "mi-svm --similarity-weights", "ratio-bagging"] {

@@ -33,6 +33,8 @@ pub struct Evaluation {
     /// How the rows differ from the training table.
     pub findings: Findings,
     #[serde(skip)]
+    has_bags: bool,
+    #[serde(skip)]
     pub(crate) curve: Option<Curve>,
     /// For regression, the mean predicted and actual value in runs of rows of similar prediction.
     #[serde(skip)]
@@ -62,8 +64,9 @@ impl Model {
 
 pub(crate) fn measure(predictions: &Predictions, dataset: &Dataset, findings: Findings) -> Evaluation {
     let (metrics, rare, threshold, confusion, observed, classes, curve, fit) = Default::default();
-    let rows = predictions.rows();
-    let mut result = Evaluation { rows, metrics, rare, threshold, confusion, observed, classes, findings, curve, fit };
+    let (rows, has_bags) = (predictions.rows(), predictions.model.schema.bagging.is_some());
+    let mut result =
+        Evaluation { rows, metrics, rare, threshold, confusion, observed, classes, findings, has_bags, curve, fit };
     let sample = Sample { weights: dataset.weights.as_deref(), units: dataset.groups.as_deref() };
     let values: Vec<Vec<f64>> = predictions.values().columns().into_iter().map(|column| column.to_vec()).collect();
     let label = &predictions.model.schema.label;
@@ -110,15 +113,19 @@ impl Evaluation {
             let shares = [confusion.recall(), confusion.precision()].map(percent);
             [plain(class)].into_iter().chain(counts).chain(shares).collect()
         };
-        Grid::new(&["class", "rows", "caught", "false alarms", "recall", "precision"], self.classes.iter().map(row))
+        Grid::new(
+            &["class", text::unit(self.has_bags), "caught", "false alarms", "recall", "precision"],
+            self.classes.iter().map(row),
+        )
     }
 }
 
 impl fmt::Display for Evaluation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "Rows      {}\n{}", amount(self.rows as f64), text::metric_grid(&self.metrics))?;
+        let (title, unit) = (if self.has_bags { "Bags" } else { "Rows" }, text::unit(self.has_bags));
+        writeln!(f, "{title:<10}{}\n{}", amount(self.rows as f64), text::metric_grid(&self.metrics))?;
         if let (Some(rare), Some(threshold), Some(confusion)) = (&self.rare, self.threshold, &self.confusion) {
-            writeln!(f, "Threshold {}\n  {}", text::number(threshold), text::verdict(rare, confusion))?;
+            writeln!(f, "Threshold {}\n  {}", text::number(threshold), text::verdict(rare, confusion, unit))?;
         }
         if !self.classes.is_empty() {
             write!(f, "Classes\n{}", self.class_grid())?;

@@ -1,12 +1,11 @@
 //! The flags that say how to read a table, and what its columns are for.
 
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use clap::Args;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rarebag_table::{DateOrder, Decimal, Error, Format, Input, Memory, Objective, ReadOptions, Roles};
-use strum::VariantNames;
+
+use crate::command::flags::one_of;
 
 const READING: &str = "Reading (each is worked out from the file unless given)";
 const COLUMNS: &str = "Columns (by name, by position from 1, or `last`)";
@@ -15,7 +14,7 @@ const COLUMNS: &str = "Columns (by name, by position from 1, or `last`)";
 #[derive(Args, Clone, Debug)]
 pub(crate) struct ReadingArgs {
     /// The input's format
-    #[arg(long, value_parser = named::<Format>(), help_heading = READING)]
+    #[arg(long, value_parser = one_of::<Format>(), help_heading = READING)]
     format: Option<Format>,
     /// The character between cells, or `tab` or `space`
     #[arg(long, value_name = "CHAR", value_parser = separator, help_heading = READING)]
@@ -36,10 +35,10 @@ pub(crate) struct ReadingArgs {
     #[arg(long, value_name = "NAME", help_heading = READING)]
     sheet: Option<String>,
     /// The mark that starts a fraction in numbers like 1,234 and 1.234
-    #[arg(long, value_name = "MARK", value_parser = named::<Decimal>(), help_heading = READING)]
+    #[arg(long, value_name = "MARK", value_parser = one_of::<Decimal>(), help_heading = READING)]
     decimal: Option<Decimal>,
     /// How to read dates like 01/02/2024
-    #[arg(long, value_name = "ORDER", value_parser = named::<DateOrder>(), help_heading = READING)]
+    #[arg(long, value_name = "ORDER", value_parser = one_of::<DateOrder>(), help_heading = READING)]
     dates: Option<DateOrder>,
     /// The most memory to take, as in 500M or 2G [default: the machine's or the container's limit]
     #[arg(long, value_name = "SIZE", env = "RAREBAG_MEMORY", help_heading = None::<&str>)]
@@ -66,13 +65,6 @@ impl ReadingArgs {
     }
 }
 
-fn named<T>() -> impl TypedValueParser<Value = T>
-where
-    T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
-{
-    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
-}
-
 fn separator(text: &str) -> Result<u8, &'static str> {
     match text.as_bytes() {
         b"tab" | b"\\t" => Ok(b'\t'),
@@ -88,8 +80,8 @@ pub(crate) struct RoleArgs {
     /// What is to be predicted
     #[arg(long, value_name = "COL", help_heading = COLUMNS)]
     label: String,
-    /// [default: regress a numeric label with fractions or over 20 values]
-    #[arg(long, value_parser = named::<Objective>(), help_heading = COLUMNS)]
+    /// Whether the label holds classes or a number [default: regress a numeric label with fractions or over 20 values]
+    #[arg(long, value_parser = one_of::<Objective>(), help_heading = COLUMNS)]
     objective: Option<Objective>,
     /// Row weights; a row of weight 0 is left out
     #[arg(long, value_name = "COL", help_heading = COLUMNS)]

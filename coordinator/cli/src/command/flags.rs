@@ -39,7 +39,7 @@ pub(crate) struct TrainFlags {
     #[arg(long, value_name = "NAME", default_value_t, value_parser = Method::from_str, help_heading = HEADING)]
     #[arg(long_help = format!("How chunks are made and members combined: {}", Method::names().collect::<Vec<_>>().join(", ")))]
     method: Method,
-    /// Trades time for quality in the default method
+    /// Trades time for quality
     #[arg(long, default_value_t, value_parser = one_of::<Effort>(), help_heading = HEADING)]
     effort: Effort,
     /// Chunk ratios, rare:abundant, cycled over the members
@@ -144,8 +144,12 @@ impl ModelFlags {
         let mut model = Model::load(&self.path)?;
         if let Some(rule) = self.threshold {
             let choice = model.set_threshold(rule)?;
-            text::shortfall(&choice).inspect(|line| tracing::warn!("{line}"));
-            tracing::info!("Threshold {}. {}", text::number(choice.threshold), text::expectation(&choice));
+            text::shortfall(&choice, model.unit()).inspect(|line| tracing::warn!("{line}"));
+            tracing::info!(
+                "Threshold {}. {}",
+                text::number(choice.threshold),
+                text::expectation(&choice, model.unit())
+            );
         }
         Ok(model)
     }

@@ -28,6 +28,6 @@ impl Threshold {
             anyhow::ensure!(out.as_os_str() != "-", Usage("--out must name a file: stdout holds the summary".into()));
             Output::file(Some(out), &[self.model])?.write_bytes(&model.to_bytes())?;
         }
-        console.summary(&Decision { rare: model.inspect().rare.unwrap_or_default(), choice })
+        console.summary(&Decision { rare: model.inspect().rare.unwrap_or_default(), choice, unit: model.unit() })
     }
 }

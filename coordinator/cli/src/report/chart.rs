@@ -97,9 +97,9 @@ impl Chart {
 
     /// The precision-recall, ROC and calibration charts, with one colour for each curve.
     pub fn of_curves(curves: &[(usize, &Curve)]) -> Vec<Self> {
-        let caption = "Catching more rare rows costs more false alarms. The dashed line is guessing.";
+        let caption = "Catching more of the rare class costs more false alarms. The dashed line is guessing.";
         let mut precision = Self::new("precision", "Precision and recall", caption, ["Recall", "Precision"]);
-        let caption = "The same trade, counted against all other rows. The dashed line is guessing.";
+        let caption = "The same trade, counted against the other class. The dashed line is guessing.";
         let mut roc = Self::new("roc", "ROC", caption, ["False alarm rate", "Recall"]).span([0.0, 1.0].into_iter());
         let bins: Vec<_> = curves.iter().map(|(_, curve)| curve.calibration(8)).collect();
         let caption = "On the dashed line, probabilities can be taken at their word.";

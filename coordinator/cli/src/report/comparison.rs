@@ -5,7 +5,7 @@ use rarebag_metrics::Metric;
 use super::{Page, Range, chart::Chart, overall_verdict};
 use crate::{
     Compared, Comparison,
-    summary::text::{amount, number},
+    summary::text::{self, amount, number},
 };
 
 /// The colours in the style sheet. More curves than that could not be told apart anyway.
@@ -20,10 +20,11 @@ impl Comparison {
         let (curves, legend): (Vec<_>, Vec<_>) = drawn
             .filter_map(|(colour, each)| Some(((colour, each.curve.as_ref()?), (colour, each.method.to_string()))))
             .unzip();
-        let (label, rows) = (&self.data.label, amount(self.data.rows as f64));
+        let (label, rows) = (&self.data.label, amount(self.data.bags.unwrap_or(self.data.rows) as f64));
+        let unit = text::unit(self.data.bags.is_some());
         Page {
-            title: format!("Predicting {label:?}, on {} folds of {rows} rows", self.folds),
-            verdict: ranked.first().map(|best| verdict(best)).unwrap_or_default(),
+            title: format!("Predicting {label:?}, on {} folds of {rows} {unit}", self.folds),
+            verdict: ranked.first().map(|best| verdict(best, unit)).unwrap_or_default(),
             details: vec![self.conclusion()],
             overview: Some(("Methods", self.grid())),
             ranges: (self.rank_by.to_string(), ranges(&ranked, self.rank_by)),
@@ -36,13 +37,13 @@ impl Comparison {
     }
 }
 
-fn verdict(best: &Compared) -> String {
+fn verdict(best: &Compared, unit: &str) -> String {
     let value = |metric| best.metrics.get(&metric).map(|estimate| estimate.value);
     let outcome = match (&best.curve, value(Metric::Recall), value(Metric::Specificity)) {
         (Some(curve), Some(recall), Some(specificity)) => {
             let [caught, rare, false_alarms] = [recall * curve.rare, curve.rare, (1.0 - specificity) * curve.abundant]
                 .map(|rows| amount(rows.round()));
-            format!("It catches about {caught} of {rare} rare rows, for {false_alarms} false alarms.")
+            format!("It catches about {caught} of {rare} rare {unit}, for {false_alarms} false alarms.")
         }
         _ => overall_verdict(&best.metrics),
     };

@@ -23,6 +23,8 @@ const MOST_MEMBERS: usize = 40;
 #[template(path = "report.html")]
 struct Page {
     title: String,
+    /// What the figures count.
+    unit: &'static str,
     verdict: String,
     details: Vec<String>,
     warnings: Vec<String>,
@@ -97,8 +99,8 @@ impl Model {
         let mut page = Page::of_model(&model, &model.metrics, model.held_out_rows as f64, "held-out");
         if let (Objective::TwoClasses { choice, curve, .. }, Some(rare)) = (&self.stored.objective, &model.rare) {
             page.add_decisions(&model, rare, curve, &choice.expected.confusion);
-            page.details.push(text::expectation(choice));
-            page.warnings.extend(text::shortfall(choice));
+            page.details.push(text::expectation(choice, model.unit()));
+            page.warnings.extend(text::shortfall(choice, model.unit()));
         }
         page
     }
@@ -114,7 +116,8 @@ impl Model {
         let rows = |class: &&crate::ClassResult| class.confusion.caught + class.confusion.missed;
         let present = evaluation.classes.iter().filter(|class| rows(class) > 0.0);
         if let Some(rarest) = present.min_by(|a, b| rows(a).total_cmp(&rows(b))) {
-            let overall = std::mem::replace(&mut page.verdict, text::verdict(&rarest.class, &rarest.confusion));
+            let overall =
+                std::mem::replace(&mut page.verdict, text::verdict(&rarest.class, &rarest.confusion, model.unit()));
             page.details.push(format!("That is the rarest class. {overall}"));
             page.overview = Some(("Classes", evaluation.class_grid()));
         }
@@ -130,7 +133,8 @@ impl Page {
             (entry.column.clone(), percent(entry.importance), format!("{:.1}", 100.0 * entry.importance / largest))
         });
         Self {
-            title: format!("Predicting {:?}, on {} {kind} rows", model.label, amount(rows)),
+            title: format!("Predicting {:?}, on {} {kind} {}", model.label, amount(rows), model.unit()),
+            unit: model.unit(),
             verdict: overall_verdict(metrics),
             tables: vec![("Metrics", text::metric_grid(metrics)), ("Members", model.member_grid().cut(MOST_MEMBERS))],
             importances: importances.collect(),
@@ -141,7 +145,7 @@ impl Page {
 
     fn add_decisions(&mut self, model: &Inspection, rare: &Value, curve: &Curve, decided: &Confusion) {
         let Some(choice) = model.decision else { return };
-        self.verdict = text::verdict(rare, decided);
+        self.verdict = text::verdict(rare, decided, model.unit());
         let threshold = number(choice.threshold);
         self.details.push(format!("An alert is a probability of {threshold} or more, by the rule {}.", choice.rule));
         self.charts = Chart::of_curves(&[(0, curve)]);

@@ -135,6 +135,10 @@ impl Model {
         }
     }
 
+    pub(crate) fn unit(&self) -> &'static str {
+        text::unit(self.schema().bagging.is_some())
+    }
+
     pub(crate) fn columns(&self) -> Vec<ColumnSummary> {
         let summarise = |column: rarebag_table::SourceColumn| ColumnSummary {
             name: column.name.to_owned(),
@@ -150,6 +154,10 @@ impl Model {
 }
 
 impl Inspection {
+    pub(crate) fn unit(&self) -> &'static str {
+        text::unit(self.bags.is_some())
+    }
+
     pub(crate) fn member_grid(&self) -> Grid {
         let row = |member: &MemberSummary| {
             let class = member.class.iter().map(plain);
@@ -177,10 +185,10 @@ impl Inspection {
         if self.metrics.is_empty() {
             return Ok(());
         }
-        let units = if self.bags.is_some() { "bags" } else { "rows" };
-        writeln!(f, "Held out  {} {units}\n{}", amount(self.held_out_rows as f64), text::metric_grid(&self.metrics))?;
+        let unit = self.unit();
+        writeln!(f, "Held out  {} {unit}\n{}", amount(self.held_out_rows as f64), text::metric_grid(&self.metrics))?;
         if let (Some(rare), Some(choice)) = (&self.rare, &self.decision) {
-            writeln!(f, "{}", Decision { rare: rare.clone(), choice: *choice })?;
+            writeln!(f, "{}", Decision { rare: rare.clone(), choice: *choice, unit })?;
         }
         Ok(())
     }
@@ -192,14 +200,16 @@ pub(crate) struct Decision {
     pub rare: Value,
     #[serde(flatten)]
     pub choice: Choice,
+    #[serde(skip)]
+    pub unit: &'static str,
 }
 
 impl fmt::Display for Decision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { rare, choice } = self;
+        let Self { rare, choice, unit } = self;
         writeln!(f, "Threshold {}, by the rule {}", number(choice.threshold), choice.rule)?;
-        let lines = [text::verdict(rare, &choice.expected.confusion), text::expectation(choice)];
-        text::shortfall(choice).iter().chain(&lines).try_for_each(|line| writeln!(f, "  {line}"))
+        let lines = [text::verdict(rare, &choice.expected.confusion, unit), text::expectation(choice, unit)];
+        text::shortfall(choice, unit).iter().chain(&lines).try_for_each(|line| writeln!(f, "  {line}"))
     }
 }
 
@@ -213,7 +223,13 @@ impl fmt::Display for Inspection {
         let kinds: std::collections::HashMap<_, _> = self.schema.iter().map(|column| (&column.name, column)).collect();
         let row = |name: &String, importance: String| {
             let ColumnSummary { kind, levels, .. } = kinds[name];
-            vec![name.clone(), levels.map_or(kind.to_string(), |levels| format!("text, {levels} levels")), importance]
+            vec![
+                name.clone(),
+                levels.map_or(kind.to_string(), |levels| {
+                    format!("text, {levels} level{}", if levels == 1 { "" } else { "s" })
+                }),
+                importance,
+            ]
         };
         let used = self.importances.iter().map(|entry| row(&entry.column, percent(entry.importance)));
         let unused = self.schema.iter().filter(|column| !column.used).map(|column| row(&column.name, "unused".into()));

@@ -40,25 +40,31 @@ pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
+/// What a summary's figures count.
+pub fn unit(has_bags: bool) -> &'static str {
+    if has_bags { "bags" } else { "rows" }
+}
+
 /// How many rare rows are caught for how many false alarms.
-pub fn verdict(rare: &Value, confusion: &Confusion) -> String {
+pub fn verdict(rare: &Value, confusion: &Confusion, unit: &str) -> String {
     let Confusion { caught, missed, false_alarms, .. } = *confusion;
     let [caught, rare_rows, false_alarms] = [caught, caught + missed, false_alarms].map(amount);
     let alarms = if false_alarms == "1" { "alarm" } else { "alarms" };
-    format!("Catches {caught} of {rare_rows} rare rows ({:?}) for {false_alarms} false {alarms}.", plain(rare))
+    format!("Catches {caught} of {rare_rows} rare {unit} ({:?}) for {false_alarms} false {alarms}.", plain(rare))
 }
 
 /// What to expect of a threshold on fresh rows.
-pub fn expectation(choice: &Choice) -> String {
+pub fn expectation(choice: &Choice, unit: &str) -> String {
     let [recall, precision, alerts] = [choice.expected.recall, choice.expected.precision, choice.expected.alerts]
         .map(|estimate| interval(estimate, percent));
-    format!("Expect recall {recall}, precision {precision}, alerts on {alerts} of rows.")
+    format!("Expect recall {recall}, precision {precision}, alerts on {alerts} of {unit}.")
 }
 
 /// Says so if a threshold's target is out of reach.
-pub fn shortfall(choice: &Choice) -> Option<String> {
+pub fn shortfall(choice: &Choice, unit: &str) -> Option<String> {
     let nearest = number(choice.threshold);
-    (!choice.met).then(|| format!("No threshold meets {} on the held-out rows; {nearest} comes nearest.", choice.rule))
+    (!choice.met)
+        .then(|| format!("No threshold meets {} on the held-out {unit}; {nearest} comes nearest.", choice.rule))
 }
 
 /// A table whose first column holds names, and whose others hold figures.
