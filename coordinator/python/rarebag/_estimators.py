@@ -1,9 +1,10 @@
 """scikit-learn's estimators."""
 
+import copy
 import json
 import os
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +24,7 @@ _COMMON = """
         How chunks are made and members combined: "focused", "ratio-bagging", "plain", a sampler such as "smote", or
         any other that `rarebag train --help` lists.
     effort : {"quick", "standard", "thorough"}
-        Trades time for quality in the default method.
+        Trades time for quality.
     ratios : list of str
         Chunk ratios, rare:abundant, cycled over the members, as in ["1:1", "1:3"].
     members : int
@@ -188,7 +189,21 @@ class RareBag(Settings, BaseEstimator):
         return self._fitted.to_onnx()
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        return super().__repr__(N_CHAR_MAX) if self.broker is None else _repr_without_login(self)
+        return super(RareBag, self._without_password()).__repr__(N_CHAR_MAX)
+
+    def _get_params_html(self, *args: Any, **options: Any) -> Any:
+        return super(RareBag, self._without_password())._get_params_html(*args, **options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A fitted model is pickled to be shared. An unfitted one goes to joblib's workers, which need the password."""
+        state = dict(super().__getstate__())
+        return state | {"broker": _strip_password(self.broker)} if "_model" in state else state
+
+    def _without_password(self) -> Self:
+        """Notebooks are shared with their output."""
+        shown = copy.copy(self)
+        shown.broker = _strip_password(self.broker)
+        return shown
 
     def _repr_html_(self) -> str | None:
         return self.inspect()._repr_html_() if hasattr(self, "_model") else None
@@ -203,12 +218,8 @@ class RareBag(Settings, BaseEstimator):
         return tags
 
 
-def _repr_without_login(estimator: RareBag) -> str:
-    """Notebooks are shared with their output, so the broker's password stays out of it."""
-    given = {field.name: getattr(estimator, field.name) for field in fields(estimator)}
-    changed = {f.name: given[f.name] for f in fields(estimator) if repr(given[f.name]) != repr(f.default)}
-    changed["broker"] = re.sub(r"://.*@", "://***@", str(estimator.broker))
-    return f"{type(estimator).__name__}({', '.join(f'{name}={value!r}' for name, value in changed.items())})"
+def _strip_password(broker: str | None) -> str | None:
+    return re.sub(r"(://[^:@]*):.*@", r"\1@", broker) if isinstance(broker, str) else broker
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -346,6 +357,10 @@ def load(path: str | os.PathLike[str]) -> RareBagClassifier | RareBagRegressor:
         stored["sharing"] = "{common}:{auxiliary}".format(**sharing)
     roles = zip(("weight", "group", "time", "bag", "tasks"), model.roles, strict=True)
     stored |= {role: column for role, column in roles if column not in ("sample_weight", "groups")}
+    needs = set(model.needs)
+    stored["ignore"] = [name for name in names if name not in needs] or None
+    stored["include"] = [column for column in model.roles[:3] if column in needs] or None
+    stored["categorical"] = [name for name in model.coded if name != stored["tasks"]] or None
     estimator.set_params(**{name: stored[name] for name in estimator.get_params() if stored.get(name) is not None})
     if isinstance(estimator, RareBagClassifier):
         classes = np.array(facts["classes"])

@@ -26,7 +26,7 @@ mod _native {
         model::{Model, Summary},
         resample::{check_sampler, resample},
         table::Table,
-        training::{compare, flag_names, train},
+        training::{compare, flag_names, method_names, train},
     };
 
     #[pymodule_export]

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use arrow_array::{cast::AsArray, types::UInt64Type};
 use pyo3::{prelude::*, types::PyBytes};
 use rarebag::{Cancel, Findings, PredictOptions, Predictions};
+use rarebag_table::{Feature, FeatureKind};
 use serde::Serialize;
 
 use crate::{array::Array, error::reword, pool, table::Table};
@@ -105,6 +106,16 @@ impl Model {
         let bags = schema.bagging.as_ref();
         let tasks = bags.and_then(|bags| bags.tasks).map(|feature| &schema.features[feature].name);
         [schema.weight.as_ref(), schema.group.as_ref(), schema.time.as_ref(), bags.map(|bags| &bags.column), tasks]
+    }
+
+    /// The text columns whose levels are all numbers.
+    #[getter]
+    fn coded(&self) -> Vec<&str> {
+        let is_coded = |feature: &&Feature| match &feature.kind {
+            FeatureKind::Levels(levels) => levels.iter().all(|level| level.parse::<f64>().is_ok()),
+            FeatureKind::Number => false,
+        };
+        self.0.schema().features.iter().filter(is_coded).map(|feature| feature.name.as_str()).collect()
     }
 
     /// The class that each word spells.

@@ -18,6 +18,12 @@ pub fn flag_names() -> Vec<String> {
     Flags::names().collect()
 }
 
+/// The methods that suit any table, and the samplers.
+#[pyfunction]
+pub fn method_names() -> Vec<&'static str> {
+    rarebag::Method::names().collect()
+}
+
 /// With `use_all`, no column is taken for an id. Gives the model, what `train` prints, and warnings.
 #[pyfunction]
 pub fn train(

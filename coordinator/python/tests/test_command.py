@@ -46,6 +46,13 @@ def test_both_train_and_read_the_same_model(payments, command, tmp_path, paramet
     np.testing.assert_array_equal(theirs.fit(X, y).predict_proba(X), ours.predict_proba(X))
 
 
+def test_a_loaded_model_refits_on_the_columns_that_it_was_given(payments, tmp_path):
+    X, y = payments[0].assign(leak=payments[1]), payments[1]
+    ours = RareBagClassifier(effort="quick", ignore="leak", categorical="items", time="day", include="day").fit(X, y)
+    ours.save(tmp_path / "model.rbag")
+    np.testing.assert_array_equal(load(tmp_path / "model.rbag").fit(X, y).predict_proba(X), ours.predict_proba(X))
+
+
 def test_both_regress_a_csv_file_alike(payments, command, tmp_path):
     payments[0].to_csv(tmp_path / "table.csv", index=False)
     X = pd.read_csv(tmp_path / "table.csv")

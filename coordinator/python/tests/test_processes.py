@@ -1,5 +1,6 @@
 """Threads, forks, Ctrl-C and brokers."""
 
+import copy
 import multiprocessing
 import os
 import pickle
@@ -15,6 +16,8 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_html_repr
 
 from rarebag import RareBagClassifier
 from rarebag.samplers import SMOTE
@@ -75,6 +78,13 @@ def test_an_absent_broker_is_an_error_that_hides_the_password(payments):
     with pytest.raises(ConnectionError, match="127.0.0.1") as caught:
         estimator.fit(*payments)
     assert "s3cret" not in f"{caught.value} {estimator} {estimator._repr_mimebundle_()} {estimator._repr_html_()}"
+    assert "s3cret" not in estimator_html_repr(make_pipeline(estimator))
+
+
+def test_a_fitted_estimator_is_pickled_without_the_password(model):
+    fitted = copy.copy(model).set_params(broker="amqp://me:s3cret@mq/vhost")
+    assert pickle.loads(pickle.dumps(fitted)).broker == "amqp://me@mq/vhost"
+    assert pickle.loads(pickle.dumps(clone(fitted))).broker == fitted.broker == "amqp://me:s3cret@mq/vhost"
 
 
 @pytest.fixture
