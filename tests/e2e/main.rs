@@ -5,6 +5,7 @@ mod bags;
 mod cluster;
 mod command_line;
 mod compare;
+mod crossed;
 mod decisions;
 mod interfaces;
 mod methods;

@@ -17,7 +17,7 @@ use rarebag_tests::Payments;
 use rarebag_tests::cluster::{Process, Rabbit, Scene};
 
 /// Shared by every test that leaves the broker itself alone.
-static RABBIT: LazyLock<Rabbit> = LazyLock::new(|| Rabbit::start(1, 32, ""));
+pub static RABBIT: LazyLock<Rabbit> = LazyLock::new(|| Rabbit::start(1, 32, ""));
 
 const LOST: &str = "a worker was lost";
 
