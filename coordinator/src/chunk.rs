@@ -27,10 +27,11 @@ impl Chunk {
 
     /// Every row in `folds`.
     pub fn whole(job: &Job, folds: u16) -> Self {
-        Self::draw(job, folds, 0, |_| 1.0)
+        Self::draw(job, folds, 0, |_| f32::INFINITY)
     }
 
-    /// Draws each row in `folds` with its chance, and weighs it by one over that, so that sums stay unbiased.
+    /// Draws each row in `folds` with its chance, and weighs it by one over that, so that sums stay unbiased. The
+    /// chance is of being drawn from the whole table: a row of a sample has come part of that way already.
     pub fn draw(job: &Job, folds: u16, seed: u64, chance: impl Fn(usize) -> f32 + Sync) -> Self {
         let pass = |first: usize| {
             let rows = first..job.rows().min(first + ROWS_PER_PASS);
@@ -39,12 +40,15 @@ impl Chunk {
                 let uniform = (keyed(seed, row as u64) >> 40) as i32 as f32;
                 // Always writing spares a branch that no predictor could learn.
                 drawn[count] = row as u32;
-                count += usize::from(job.folds.holds(folds, row) & (uniform < chance(row) * (1 << 24) as f32));
+                count += usize::from(
+                    job.folds.holds(folds, row) & (uniform * job.presence(row) < chance(row) * (1 << 24) as f32),
+                );
             }
             drawn[..count].to_vec()
         };
         let rows = (0..job.rows()).into_par_iter().step_by(ROWS_PER_PASS).map(pass).collect::<Vec<_>>().concat();
-        let weights = rows.iter().map(|&row| job.weight(row as usize) / chance(row as usize).min(1.0)).collect();
+        let weight = |row: usize| job.weight(row) / chance(row).min(job.presence(row));
+        let weights = rows.iter().map(|&row| weight(row as usize)).collect();
         Self { rows, weights }
     }
 
@@ -53,7 +57,8 @@ impl Chunk {
     pub fn judging(job: &Job, split: Split) -> Self {
         let share = f64::from(split.judged.count_ones()) / 10.0;
         let most = JUDGING_ROWS.0.max(JUDGING_ROWS.1 * share * job.strata.fewest() as f64);
-        let chances: Vec<f32> = job.strata.counts.iter().map(|&rows| (most / (share * rows as f64)) as f32).collect();
+        let chances: Vec<f32> =
+            (0..job.strata.counts.len()).map(|stratum| (most / (share * job.represented(stratum))) as f32).collect();
         let chance = |row: usize| chances[usize::from(job.strata.of_row[row])] * job.weight(row).max(1.0);
         Self::draw(job, split.judged, job.seed(Stream::Judging), chance)
     }

@@ -1,6 +1,6 @@
 //! Runs a job's waves of tasks over a transport.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -117,6 +117,33 @@ impl Dispatcher {
     /// How many tasks so far were answered by an earlier run of the job.
     pub fn reused(&self) -> usize {
         self.reused
+    }
+
+    /// Counts `count` pieces of work that this process does itself as tasks, and runs them with a thread each. It
+    /// stops at the first that fails.
+    pub(crate) fn run_here<E: Send>(
+        &self,
+        count: usize,
+        work: impl Fn(usize) -> Result<(), E> + Sync,
+    ) -> Result<Result<(), E>, DispatchError> {
+        let (next, done, observer, cancel) = (AtomicUsize::new(0), Mutex::new(0), &self.observer, &self.cancel);
+        // A broadcast job cannot be stolen, so no thread holds two pieces' memory at once.
+        let failures = rayon::broadcast(|_| {
+            let pieces = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            pieces.take_while(|&piece| piece < count && !cancel.is_cancelled()).find_map(|piece| {
+                let failure = work(piece).err().inspect(|_| next.store(count, Ordering::Relaxed));
+                let mut done = done.lock().unwrap_or_else(PoisonError::into_inner);
+                *done += 1;
+                observer(Progress { done: *done, total: count, waiting: false });
+                Some((piece, failure?))
+            })
+        });
+        let first = failures.into_iter().flatten().min_by_key(|(piece, _)| *piece);
+        if cancel.is_cancelled() {
+            Err(DispatchError::Cancelled)
+        } else {
+            Ok(first.map_or(Ok(()), |first| Err(first.1)))
+        }
     }
 
     /// Runs tasks `0..count`, and returns their outcomes in that order.

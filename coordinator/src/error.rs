@@ -1,5 +1,7 @@
 //! Why a job gives no model.
 
+use rarebag_table::Memory;
+
 use crate::DispatchError;
 
 /// Why a job gives no model.
@@ -19,6 +21,21 @@ pub enum TrainError {
     /// A worker answered with something other than it was asked for.
     #[error("a worker's outcome does not fit its task")]
     Misfit,
+    /// The table could not be read.
+    #[error(transparent)]
+    Table(rarebag_table::Error),
+    /// The job would not fit. No model was begun.
+    #[error("{what} needs about {needed} of memory, and the ceiling is {ceiling}; {advice}")]
+    Memory {
+        /// The method, and the size of what it would hold.
+        what: String,
+        /// An estimate of the peak.
+        needed: Memory,
+        /// What `--memory` or the machine allows.
+        ceiling: Memory,
+        /// What would make it fit.
+        advice: &'static str,
+    },
     /// The tasks were not completed.
     #[error(transparent)]
     Dispatch(#[from] DispatchError),
@@ -27,6 +44,13 @@ pub enum TrainError {
 impl From<rarebag_samplers::SampleError> for TrainError {
     fn from(error: rarebag_samplers::SampleError) -> Self {
         Self::Data(error.to_string())
+    }
+}
+
+impl From<rarebag_table::Error> for TrainError {
+    fn from(error: rarebag_table::Error) -> Self {
+        let rarebag_table::Error::Scouts(cause) = error else { return Self::Table(error) };
+        cause.downcast().map_or_else(|other| Self::Data(other.to_string()), |cause| Self::Dispatch(*cause))
     }
 }
 

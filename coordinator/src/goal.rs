@@ -69,6 +69,11 @@ impl<'a> Goal<'a> {
         self.job.rows() - self.rare_rows()
     }
 
+    /// The abundant rows that those at hand stand for.
+    pub fn represented_abundant_rows(&self) -> f64 {
+        self.job.represented_rows() - self.job.represented(self.rare.into())
+    }
+
     /// The seed of one of this head's draws.
     pub fn seed(&self, stream: crate::job::Stream, index: usize) -> u64 {
         rarebag_numeric::hash::keyed(self.job.seed(stream), u64::from(self.rare) << 32 | index as u64)

@@ -3,7 +3,7 @@
 use rarebag_numeric::hash::keyed;
 use rarebag_table::Dataset;
 
-use crate::{Settings, TrainError, copies, folds::Folds, strata::Strata};
+use crate::{Settings, TrainError, copies, folds::Folds, sample::Sample, strata::Strata};
 
 /// The independent streams of randomness in a job.
 #[derive(Clone, Copy)]
@@ -13,6 +13,8 @@ pub enum Stream {
     Chunks,
     Pilot,
     Tasks,
+    Sample,
+    Thinning,
 }
 
 /// A table with its folds, ready for any method.
@@ -26,6 +28,8 @@ pub struct Job<'a> {
     copies_are_units: bool,
     /// Users' weights, scaled so that a typical row weighs 1: the learners' penalties are in rows.
     weights: Option<Vec<f32>>,
+    /// If the rows are a sample.
+    pub sample: Option<Sample<'a>>,
 }
 
 impl<'a> Job<'a> {
@@ -49,8 +53,11 @@ impl<'a> Job<'a> {
             Some(times) => Folds::timed(&strata, unit, times, two_classes, asked, seed),
             None => Folds::stratified(&strata, unit, data.groups.is_some(), asked, seed),
         };
-        let weights = data.weights.as_deref().map(typical_is_one);
-        let job = Self { data, settings, strata, folds, contents, copies_are_units, weights };
+        let weights = data.weights.as_deref().zip(typical_weight(data)).map(|(weights, typical)| {
+            weights.iter().map(|&weight| (f64::from(weight) / typical).clamp(1e-12, 1e12) as f32).collect()
+        });
+        let sample = data.chances.as_deref().map(|chances| Sample::new(chances, &strata));
+        let job = Self { data, settings, strata, folds, contents, copies_are_units, weights, sample };
         if job.folds.splits() == 0 { Err(job.cannot_hold_out()) } else { Ok(job) }
     }
 
@@ -65,6 +72,30 @@ impl<'a> Job<'a> {
     #[inline(always)]
     pub fn weight(&self, row: usize) -> f32 {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    /// The chance that `row` had to be among these rows.
+    #[inline(always)]
+    pub fn presence(&self, row: usize) -> f32 {
+        self.sample.as_ref().map_or(1.0, |sample| sample.presence(row))
+    }
+
+    /// The rows that those of each stratum stand for.
+    pub fn represented(&self, stratum: usize) -> f64 {
+        let held = self.strata.counts.get(stratum).map_or(0.0, |&rows| rows as f64);
+        self.sample.as_ref().and_then(|sample| sample.represented.get(stratum).copied()).unwrap_or(held)
+    }
+
+    /// The rows that all rows stand for.
+    pub fn represented_rows(&self) -> f64 {
+        (0..self.strata.counts.len()).map(|stratum| self.represented(stratum)).sum()
+    }
+
+    /// The rows in `folds`, thinned until all of a stratum's rows had the same chance to be among them.
+    pub fn even_rows(&self, folds: u16) -> impl Iterator<Item = u32> {
+        let seed = self.seed(Stream::Thinning);
+        let is_even = move |row| self.sample.as_ref().is_none_or(|sample| sample.is_even(row, &self.strata, seed));
+        (0..self.rows()).filter(move |&row| self.folds.holds(folds, row) && is_even(row)).map(|row| row as u32)
     }
 
     /// Rows with one unit are not independent, and stay on one side of every split.
@@ -108,9 +139,11 @@ fn unit_of(data: &Dataset, contents: &[u64], copies_are_units: bool, row: usize)
     }
 }
 
-/// Divides by the mean, taken with the heaviest hundredth capped so that one huge weight does not flatten the rest.
-fn typical_is_one(weights: &[f32]) -> Vec<f32> {
+/// The mean weight, taken with the heaviest hundredth capped so that one huge weight does not flatten the rest.
+pub fn typical_weight(data: &Dataset) -> Option<f64> {
+    let weights = data.weights.as_deref()?;
     let cap = *weights.to_vec().select_nth_unstable_by(weights.len() / 100, |a, b| b.total_cmp(a)).1;
-    let mean = weights.iter().map(|&weight| f64::from(weight.min(cap))).sum::<f64>() / weights.len() as f64;
-    weights.iter().map(|&weight| (f64::from(weight) / mean).clamp(1e-12, 1e12) as f32).collect()
+    let stands_for = |row: usize| data.chances.as_ref().map_or(1.0, |chances| 1.0 / f64::from(chances[row]));
+    let total: f64 = weights.iter().zip(0..).map(|(&weight, row)| f64::from(weight.min(cap)) * stands_for(row)).sum();
+    Some(total / (0..weights.len()).map(stands_for).sum::<f64>())
 }

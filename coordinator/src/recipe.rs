@@ -10,6 +10,9 @@ const FOREST_LIMITS: (usize, f32) = (60_000, 3_000.0);
 /// Above this scarcity, which is about 750 telling rows, boosted trees stay shallow.
 const SCARCE: f32 = 0.45;
 
+/// A sample of a long table holds the abundant rows of so many typical chunks.
+pub const SAMPLE_CHUNKS: f64 = 2.5;
+
 /// The small members that grade a large table's rows.
 pub struct Pilot {
     pub members: usize,
@@ -50,9 +53,19 @@ impl Shape {
             Loss::Logistic => goal.rare_rows().min(goal.abundant_rows()).max(1) as f32,
             Loss::Squared => goal.job.rows() as f32 / 4.0,
         };
-        let (width, effort) = (goal.job.data.table.width().max(1) as f32, goal.job.settings.effort);
-        let leisure = (goal.job.rows() as f32 / (100.0 * telling + 500_000.0)).clamp(1.0, 3.0);
-        Self { telling, width, scarcity: (150.0 / telling).sqrt().min(1.0), leisure, effort }
+        Self::new(telling, goal.job.represented_rows(), goal.job.data.table.width(), goal.job.settings.effort)
+    }
+
+    fn new(telling: f32, rows: f64, width: usize, effort: Effort) -> Self {
+        let leisure = (rows as f32 / (100.0 * telling + 500_000.0)).clamp(1.0, 3.0);
+        Self { telling, width: width.max(1) as f32, scarcity: (150.0 / telling).sqrt().min(1.0), leisure, effort }
+    }
+
+    /// The abundant rows in a typical chunk.
+    fn middle(&self, rare_rows: f64, loss: Loss) -> f64 {
+        let (per_rare, floor) = self.by_effort((2.0, 4_000.0), (4.0, 15_000.0), (8.0, 40_000.0));
+        // Ordinary targets tell nearly as much as rare ones.
+        f64::from(self.leisure) * (rare_rows * per_rare + if loss == Loss::Squared { floor * 20.0 } else { floor })
     }
 
     fn by_effort<T>(&self, quick: T, standard: T, thorough: T) -> T {
@@ -62,6 +75,11 @@ impl Shape {
             Effort::Thorough => thorough,
         }
     }
+}
+
+/// The abundant rows in a typical chunk of the default method, for a table of two classes.
+pub fn abundant_per_chunk(rare_rows: f64, rows: f64, effort: Effort) -> f64 {
+    Shape::new(rare_rows.max(1.0) as f32, rows, 1, effort).middle(rare_rows, Loss::Logistic)
 }
 
 pub fn pilot(goal: &Goal) -> Pilot {
@@ -90,13 +108,9 @@ pub fn ensemble(goal: &Goal) -> Ensemble {
     }
     // With few rare rows every fold must judge, and members differ enough to gain from being many.
     let (fewest, most) = shape.by_effort((2.0, 5.0), (4.0, 10.0), (8.0, 20.0));
-    let (per_rare, floor) = shape.by_effort((2.0, 4_000.0), (4.0, 15_000.0), (8.0, 40_000.0));
-    let middle = f64::from(shape.leisure)
-        * match goal.loss() {
-            Loss::Logistic => goal.rare_rows() as f64 * per_rare + floor,
-            // Ordinary targets tell nearly as much as rare ones.
-            Loss::Squared => goal.rare_rows() as f64 * per_rare + floor * 20.0,
-        };
+    // Members that all took the whole of a sample would be too alike.
+    let at_hand = if goal.job.sample.is_some() { goal.abundant_rows() as f64 / SAMPLE_CHUNKS } else { f64::INFINITY };
+    let middle = shape.middle(goal.rare_rows() as f64, goal.loss()).min(at_hand);
     Ensemble {
         learners,
         rounds: (most * shape.scarcity).round().max(fewest) as usize,

@@ -39,6 +39,9 @@ pub struct Settings {
     pub rare: Option<u32>,
     /// How the stored threshold is chosen.
     pub threshold: Threshold,
+    /// A table of more rows is sampled while it is scanned, to about so many or fewer. The default follows its shape.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_rows: Option<u64>,
     /// Decides every draw.
     pub seed: u64,
 }

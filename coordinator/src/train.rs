@@ -41,6 +41,7 @@ pub(crate) fn check(data: &Dataset, settings: &Settings) -> Result<(), TrainErro
     refuse(!(1..=MAX_MEMBERS).contains(&ratios), "--ratios", &format!("takes from 1 to {MAX_MEMBERS} ratios"))?;
     let classes = if let Target::Classes { names, .. } = &data.target { Some(names.len()) } else { None };
     let no_rare_rows = classes == Some(1) && settings.method == Method::OneClass;
+    refuse(settings.max_rows.is_some() && data.bags.is_some(), "--max-rows", "does not apply to bags")?;
     bags::check(data, settings)?;
     settings.method.check(settings, classes.is_none())?;
     settings.machine.check(settings, classes.is_none())?;

@@ -109,7 +109,7 @@ fn the_library_trains_the_command_s_model_and_can_be_cancelled() {
     let cancel = Cancel::default();
     cancel.cancel();
     assert!(matches!(
-        trainer.fit_on(&data, |_, _| Ok(Dispatcher::local().with_cancel(cancel.clone()))),
+        trainer.fit_on(&data, |_| Ok(Dispatcher::local().with_cancel(cancel.clone()))),
         Err(Error::Train(_))
     ));
     assert!(matches!(

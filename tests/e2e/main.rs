@@ -8,6 +8,7 @@ mod compare;
 mod crossed;
 mod decisions;
 mod interfaces;
+mod long_tables;
 mod methods;
 mod predict;
 mod reading;

@@ -1,7 +1,9 @@
 //! Small tables of text, and a seeded source of them.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
+use arrow_array::{ArrayRef, Float64Array, RecordBatch, StringArray};
+use parquet::{arrow::ArrowWriter, file::properties::WriterProperties};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde_json::Value;
@@ -47,6 +49,25 @@ impl Csv {
             Err(_) => Some(text.as_str()).filter(|text| !text.is_empty()).into(),
         };
         self.rows.iter().map(|row| self.header.iter().cloned().zip(row.iter().map(cell)).collect()).collect()
+    }
+
+    /// The table as a Parquet file with row groups of `group_rows`. A column of numbers and blanks is stored as numbers.
+    pub fn parquet(&self, group_rows: usize) -> Vec<u8> {
+        let array = |name: &String| {
+            let cells = self.text(name).into_iter().map(|cell| Some(cell).filter(|cell| !cell.is_empty()));
+            let numbers: Result<Float64Array, _> = cells.clone().map(|cell| cell.map(str::parse).transpose()).collect();
+            let text = |_| Arc::new(StringArray::from_iter(cells)) as ArrayRef;
+            (name.clone(), numbers.map_or_else(text, |numbers| Arc::new(numbers)), true)
+        };
+        let batch = RecordBatch::try_from_iter_with_nullable(self.header.iter().map(array)).expect("equal columns");
+        let properties = WriterProperties::builder().set_max_row_group_row_count(Some(group_rows)).build();
+        let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).expect("plain types");
+        writer.write(&batch).and_then(|()| writer.into_inner()).expect("memory takes any file")
+    }
+
+    /// The table in consecutive parts of so many `rows`.
+    pub fn parts(&self, rows: usize) -> impl Iterator<Item = Self> {
+        self.rows.chunks(rows).map(|rows| Self { header: self.header.clone(), rows: rows.to_vec() })
     }
 
     /// The named columns, in that order.

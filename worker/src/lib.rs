@@ -2,4 +2,4 @@
 
 mod execute;
 
-pub use execute::execute;
+pub use execute::{execute, execute_within};

@@ -2,6 +2,8 @@
 
 use rarebag_bags::{BagLesson, BagMachine};
 use rarebag_machine::{Machine, MachineLesson};
+use rarebag_model::Focusing;
+use rarebag_table::{Errand, Report};
 use rarebag_tree::{Fitted, Lesson};
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +25,8 @@ pub enum Work {
     Machine(MachineLesson),
     /// Fit one SVM on bags, and score its judging bags.
     Bags(Box<BagLesson>),
+    /// Read a part of a table, and count its rows or draw some, by the pilot's grades if there is one.
+    Scan(Box<(Errand, Option<Focusing>)>),
 }
 
 /// A worker's answer.
@@ -49,4 +53,6 @@ pub enum Outcome {
         /// A stand-in's score for each judging bag.
         judged: Vec<f32>,
     },
+    /// The answer to [`Work::Scan`], or why this worker cannot read the part. The coordinator may still be able to.
+    Scan(Result<Box<Report>, String>),
 }

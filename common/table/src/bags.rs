@@ -142,7 +142,7 @@ impl BagColumn<'_> {
         let starts = std::iter::once(0).chain(ends).collect();
         let sources: Vec<usize> = places.into_iter().map(|(_, _, row)| row).collect();
         let mut cells = vec![0.0; sources.len() * width];
-        let batches = table.batches();
+        let batches = table.map_batches(crate::Batch::clone);
         cells.par_chunks_mut(width).zip(&sources).for_each(|(cells, &row)| {
             let batch = &batches[batches.partition_point(|batch| batch.rows().end <= row)];
             for (feature, cell) in cells.iter_mut().enumerate().filter(|(feature, _)| Some(*feature) != task_feature) {
@@ -181,7 +181,7 @@ impl BagColumn<'_> {
         let table = Table::from_columns(rows.count(), bagging.columns(&rows.summarised(&bagging.statistics)));
         let summary_schema = schema.of_summaries(&bagging, 0);
         let bags = Some(Arc::new(Bags { schema: Schema { bagging: Some(bagging), ..schema }, rows }));
-        Ok(Dataset { schema: summary_schema, table, target, weights, groups, times, bags })
+        Ok(Dataset { schema: summary_schema, table, target, weights, groups, times, chances: None, bags })
     }
 
     /// The value that each bag has in all of its rows.

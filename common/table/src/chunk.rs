@@ -1,19 +1,23 @@
 //! One block of one column, in the form that its reader asked for.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayRef, BooleanArray, LargeStringArray, PrimitiveArray};
+use arrow_array::{Array, ArrayRef, BooleanArray, LargeStringArray, PrimitiveArray, UInt32Array};
 use arrow_schema::{ArrowError, DataType, TimeUnit};
+use serde::{Deserialize, Serialize};
 
+use crate::spill::{Spill, Stowed};
+use crate::table::Block;
 use crate::value::date::{is_missing_date, parse_iso};
 use crate::value::number::{Clues, NumberFormat, narrow};
 use crate::value::text::hash_word;
 use crate::words::{Coded, IntegerCoder, NULL, Words};
 
 /// The form in which to deliver a column.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Want {
     /// Feature values. The format applies if the cells are text.
     Numbers(NumberFormat),
@@ -31,7 +35,7 @@ pub(crate) enum Want {
 }
 
 /// What parsing text as numbers came across.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Parsed {
     pub clues: Clues,
     /// How many cells are not numbers.
@@ -40,12 +44,25 @@ pub(crate) struct Parsed {
     pub first_stray: Option<(usize, Box<str>)>,
 }
 
+impl Parsed {
+    /// Takes in what was come across in later rows, which start at `first_row`.
+    pub fn add(&mut self, later: &Self, first_row: usize) {
+        self.clues = self.clues | later.clues;
+        self.strays += later.strays;
+        if self.first_stray.is_none() {
+            self.first_stray = later.first_stray.clone().map(|(row, cell)| (first_row + row, cell));
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum Chunk {
     Numbers(Vec<f32>, Parsed),
     Exact(Vec<f64>),
     Words(Box<Coded>),
     Raw(ArrayRef),
+    /// Numbers or words, whose values or codes are on disk until [`Chunks::load`].
+    Stowed(Box<Chunk>, Stowed<u32>),
 }
 
 impl Chunk {
@@ -95,10 +112,47 @@ impl Chunk {
         })
     }
 
+    /// Moves the bulk to disk, if there is a file for that.
+    pub fn stow(mut self, spill: Option<&Spill>) -> crate::error::Result<Self> {
+        let stowed = match (&mut self, spill) {
+            (Self::Numbers(values, _), Some(spill)) => spill.stow(bytemuck::cast_slice(&std::mem::take(values)))?,
+            (Self::Words(coded), Some(spill)) => spill.stow(&std::mem::take(&mut coded.codes))?,
+            _ => return Ok(self),
+        };
+        Ok(Self::Stowed(self.into(), stowed))
+    }
+
+    /// Numbers as a block of a table, wherever they are.
+    pub fn into_block(self) -> Option<Block> {
+        match self {
+            Self::Numbers(values, _) => Some(values.into()),
+            Self::Stowed(_, bits) => Some(Block::Stowed(bits.cast())),
+            _ => None,
+        }
+    }
+
+    /// All but what is on disk.
+    fn at_hand(&self) -> &Self {
+        if let Self::Stowed(rest, _) = self { rest } else { self }
+    }
+
+    fn load(&mut self) {
+        let Self::Stowed(rest, stowed) = self else { return };
+        *self = match (Self::clone(rest), stowed.load()) {
+            (Self::Numbers(_, parsed), bits) => Self::Numbers(bytemuck::cast_vec(bits), parsed),
+            (Self::Words(coded), codes) => Self::Words(Coded { codes, ..*coded }.into()),
+            (other, _) => other,
+        };
+    }
+
     /// Keeps the rows that are marked.
     pub fn retain(&mut self, keep: &[bool]) {
         let mut marks = keep.iter();
         match self {
+            Self::Stowed(..) => {
+                self.load();
+                self.retain(keep);
+            }
             Self::Numbers(values, _) => values.retain(|_| marks.next() == Some(&true)),
             Self::Exact(values) => values.retain(|_| marks.next() == Some(&true)),
             Self::Words(coded) => coded.codes.retain(|_| marks.next() == Some(&true)),
@@ -115,6 +169,18 @@ impl Chunk {
 pub(crate) struct Chunks(pub Vec<Chunk>);
 
 impl Chunks {
+    /// The column with all of its cells in memory.
+    pub fn load(mut self) -> Self {
+        self.0.iter_mut().for_each(Chunk::load);
+        self
+    }
+
+    /// As [`Self::load`], for a look that leaves the cells where they are.
+    pub fn loaded(&self) -> Cow<'_, Self> {
+        let is_stowed = matches!(self.0.first(), Some(Chunk::Stowed(..)));
+        if is_stowed { Cow::Owned(self.clone().load()) } else { Cow::Borrowed(self) }
+    }
+
     pub fn into_numbers(self) -> Vec<Vec<f32>> {
         let values = |chunk| if let Chunk::Numbers(values, _) = chunk { Some(values) } else { None };
         self.0.into_iter().filter_map(values).collect()
@@ -147,6 +213,7 @@ impl Chunks {
             Chunk::Exact(values) => values.len(),
             Chunk::Words(coded) => coded.codes.len(),
             Chunk::Raw(array) => array.len(),
+            Chunk::Stowed(_, stowed) => stowed.len(),
         };
         self.0.iter().map(length).collect()
     }
@@ -167,20 +234,26 @@ impl Chunks {
 
     /// The first few distinct words, if the column was read as words.
     pub fn first_words(&self) -> impl Iterator<Item = &str> {
-        let coded = self.0.iter().filter_map(|chunk| if let Chunk::Words(coded) = chunk { Some(coded) } else { None });
+        let chunks = self.0.iter().map(Chunk::at_hand);
+        let coded = chunks.filter_map(|chunk| if let Chunk::Words(coded) = chunk { Some(coded) } else { None });
         coded.flat_map(|coded| coded.dictionary.iter().flatten()).take(16)
+    }
+
+    /// Says what parsing came across, for a column of numbers whose blocks do not.
+    pub fn set_parsed(&mut self, all: Parsed) {
+        let first = self.0.first_mut().map(|chunk| if let Chunk::Stowed(rest, _) = chunk { rest } else { chunk });
+        if let Some(Chunk::Numbers(_, parsed)) = first {
+            *parsed = all;
+        }
     }
 
     /// What parsing came across in the whole column.
     pub fn parsed(&self) -> Parsed {
         let (mut all, mut first_row) = (Parsed::default(), 0);
-        for chunk in &self.0 {
-            let Chunk::Numbers(values, parsed) = chunk else { continue };
-            all.clues = all.clues | parsed.clues;
-            all.strays += parsed.strays;
-            let first = || parsed.first_stray.clone().map(|(row, cell)| (first_row + row, cell));
-            all.first_stray = all.first_stray.or_else(first);
-            first_row += values.len();
+        for (chunk, rows) in self.0.iter().zip(self.lengths()) {
+            let Chunk::Numbers(_, parsed) = chunk.at_hand() else { continue };
+            all.add(parsed, first_row);
+            first_row += rows;
         }
         all
     }
@@ -294,6 +367,20 @@ pub(crate) fn encode(array: &ArrayRef) -> Result<Coded, ArrowError> {
         let integers = arrow_cast::cast(array, &DataType::Int64)?;
         let mut coder = IntegerCoder::default();
         (integers.as_primitive::<Int64Type>().values().iter().map(|&value| coder.code(value)).collect(), coder.finish())
+    } else if array.data_type().is_floating() {
+        // Spelling a number costs far more than looking it up.
+        let (mut known, mut firsts) = (foldhash::HashMap::default(), Vec::new());
+        let code = |(bits, row): (u64, u32)| {
+            *known.entry(bits).or_insert_with(|| {
+                firsts.push(row);
+                firsts.len() as u32 - 1
+            })
+        };
+        let codes = numbers(array, f64::to_bits)?.into_iter().zip(0..).map(code).collect();
+        return Ok(Coded {
+            codes,
+            dictionary: text(&arrow_select::take::take(array, &UInt32Array::from(firsts), None)?)?,
+        });
     } else {
         return Ok(Coded::encode(text(array)?.iter()));
     };

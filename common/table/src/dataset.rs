@@ -31,6 +31,8 @@ pub struct Dataset {
     pub groups: Option<Vec<u64>>,
     /// Each row's time; only the order matters.
     pub times: Option<Vec<f64>>,
+    /// If the rows are a sample of a longer table, the chance that each had to be drawn.
+    pub chances: Option<Vec<f32>>,
     /// If each row sums up a bag, the rows in the bags.
     pub bags: Option<std::sync::Arc<Bags>>,
 }

@@ -1,6 +1,6 @@
 //! Whether a feature has moved far from where it was in training.
 
-use rarebag_numeric::hash;
+use rarebag_numeric::{hash, spacing};
 use serde::{Deserialize, Serialize};
 
 use crate::Table;
@@ -39,12 +39,16 @@ fn cut(values: &[f32], at: f32) -> [f32; 3] {
     [at, share(values, |value| value < at), share(values, |value| value <= at)]
 }
 
-/// Each feature's profile, or nothing for a tiny table.
-pub(crate) fn profiles(table: &Table) -> Vec<Profile> {
+/// Each feature's profile, or nothing for a tiny table. A sample's rows count for one over their `chances`.
+pub(crate) fn profiles(table: &Table, chances: Option<&[f32]>) -> Vec<Profile> {
     if table.rows() < FEWEST_ROWS {
         return Vec::new();
     }
-    table.gather(&spread(table.rows(), SAMPLE), |_, values| {
+    let rows = match chances {
+        Some(chances) => spacing::by_weight(chances.iter().map(|&chance| 1.0 / f64::from(chance)), SAMPLE),
+        None => spread(table.rows(), SAMPLE),
+    };
+    table.gather(&rows, |_, values| {
         let mut filled: Vec<f32> = values.iter().copied().filter(|value| !value.is_nan()).collect();
         filled.sort_unstable_by(f32::total_cmp);
         let deciles = [1, 5, 9].iter().filter_map(|tenths| filled.get(filled.len() * tenths / 10));

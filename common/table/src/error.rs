@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
+pub(crate) const CHANGED: &str = "it changed while it was being read";
+
 /// Why a table could not be read or written. Each message says where, and what to do.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -57,6 +59,9 @@ pub enum Error {
     /// The options contradict each other or name something unknown.
     #[error("{0}")]
     Options(String),
+    /// A pass over the table was not completed by the [`crate::Scouts`] that it was given to.
+    #[error(transparent)]
+    Scouts(Box<dyn std::error::Error + Send + Sync>),
 }
 
 impl Error {

@@ -65,6 +65,11 @@ impl Input {
         files.par_iter().try_for_each(|(file, _)| file.check())
     }
 
+    /// One of the input's files, with the columns that its folders name.
+    pub(crate) fn file(&self, index: usize) -> Option<&(Stored, Vec<(String, String)>)> {
+        if let Content::Files(files) = &self.content { files.get(index) } else { None }
+    }
+
     pub(crate) fn stored(stored: Stored, options: ReadOptions) -> Self {
         Self { content: Content::Files(vec![(stored, Vec::new())]), options }
     }

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use foldhash::HashMap;
 
 use crate::value::text::{fold, is_missing, loosen, trim};
+use crate::words::Words;
 
 /// Merges the words that have one `identity`. Gives each level's commonest spelling, sorted by identity.
 pub(crate) fn distinct<'a>(tally: &[(&'a str, usize)], identity: impl Fn(&'a str) -> Cow<'a, str>) -> Vec<String> {
@@ -51,6 +52,11 @@ impl LevelIndex {
     /// The feature value of a word.
     pub fn value(&self, word: &str) -> f32 {
         if is_missing(trim(word)) { f32::NAN } else { self.find(word).map_or(self.unseen, |code| code as f32) }
+    }
+
+    /// The feature values of a column, block by block.
+    pub fn values(&self, words: Words) -> Vec<Vec<f32>> {
+        words.map(|word| self.value(word))
     }
 
     /// The feature value of a level that training did not see.

@@ -5,13 +5,13 @@ use crate::cells::Context;
 use crate::error::{Error, Result, quote};
 use crate::schema::Naming;
 use crate::source::header::Header;
-use crate::source::{ABSENT, Request, Source, Wave};
+use crate::source::{ABSENT, Request, Source, WHOLE, Wave};
 use crate::value::number::Clues;
 
 /// Reads the columns of an opened input.
 pub(crate) struct Scanner {
     /// Each file, with its own number for each of the header's columns.
-    sources: Vec<(Source, Vec<usize>)>,
+    pub sources: Vec<(Source, Vec<usize>)>,
     pub header: Header,
     /// What messages call the input.
     pub name: String,
@@ -26,13 +26,20 @@ pub(crate) struct Places {
     runs: Vec<(String, usize, usize)>,
     /// Which rows are still there, if some were dropped.
     pub kept: Option<Vec<bool>>,
+    /// Each row's number among those of the runs, if only some were drawn.
+    pub drawn: Option<Vec<u64>>,
 }
 
 impl Places {
+    pub fn of_runs(runs: Vec<(String, usize, usize)>) -> Self {
+        Self { runs, ..Self::default() }
+    }
+
     /// Where a row is, for a message.
     pub fn of(&self, row: usize) -> String {
         let kept_rows = self.kept.iter().flatten().enumerate().filter(|(_, kept)| **kept);
         let mut row = kept_rows.map(|(row, _)| row).nth(row).unwrap_or(row);
+        row = self.drawn.as_ref().and_then(|drawn| drawn.get(row)).map_or(row, |&row| row as usize);
         for (file, first_row, rows) in &self.runs {
             if row < *rows {
                 return format!("{file}, data row {}", first_row + row + 1);
@@ -86,11 +93,11 @@ impl Scanner {
         self.sources.iter().flat_map(move |(source, own)| {
             let own_request = |(column, want): &Request| (own.get(*column).copied().unwrap_or(ABSENT), want.clone());
             let mut next_row = 0;
-            source.waves(requests.iter().map(own_request).collect(), cells).map(move |wave| {
+            source.waves(WHOLE, requests.iter().map(own_request).collect(), cells).map(move |wave| {
                 let wave = wave?;
                 let run = (source.name.clone(), next_row, wave.rows.iter().sum());
                 next_row += run.2;
-                Ok((wave, Places { runs: vec![run], kept: None }))
+                Ok((wave, Places::of_runs(vec![run])))
             })
         })
     }

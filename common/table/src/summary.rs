@@ -15,6 +15,9 @@ pub struct Summary {
     /// The bags that they make, if labels belong to bags. The classes then count those.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bags: Option<usize>,
+    /// How many of the rows were drawn and held, if the table was too long to be held whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sampled_rows: Option<usize>,
     /// The rows left out for having no label.
     pub unlabelled_rows: usize,
     /// The rows left out for having a weight of zero.
@@ -111,6 +114,7 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Rows      {}", self.rows)?;
         self.bags.iter().try_for_each(|&bags| write!(f, " in {}", counted(bags, "bag")))?;
+        self.sampled_rows.iter().try_for_each(|rows| write!(f, ", scanned for a weighted sample of {rows}"))?;
         for (count, why) in [(self.unlabelled_rows, "with a blank label"), (self.weightless_rows, "of weight 0")] {
             if count > 0 {
                 write!(f, "; skipped {} {why}", counted(count, "row"))?;
@@ -162,8 +166,15 @@ pub(crate) fn passed_over(lines: usize) -> Option<String> {
 /// Says that cells which are no `kind` were read as missing.
 pub(crate) fn strays(column: &str, kind: &str, cells: usize, first: &str, place: &str) -> String {
     let (column, cells, first) = (quote(column), counted(cells, "cell"), quote(first));
-    format!("column {column} has {cells} with no {kind}, read as missing; the first is {first} in {place}")
+    format!("column {column} has {cells} with no {kind}{READ_AS_MISSING}{first} in {place}")
 }
+
+/// Whether [`strays`] wrote a note.
+pub(crate) fn is_about_strays(note: &str) -> bool {
+    note.contains(READ_AS_MISSING)
+}
+
+const READ_AS_MISSING: &str = ", read as missing; the first is ";
 
 /// How a table to be scored differs from the training table.
 #[derive(Clone, Debug, Default, Serialize)]

@@ -12,7 +12,7 @@ use crate::source::{Request, Wave};
 use crate::value::date;
 use crate::value::number::NumberFormat;
 use crate::value::text::{is_missing, is_missing_quantity, loosen, trim};
-use crate::words::Words;
+use crate::words::{Tally, Words};
 use crate::{Dataset, ReadOptions, Schema, Table, Target};
 
 /// The numbers of those columns.
@@ -46,22 +46,41 @@ pub(crate) struct Extras {
 
 impl Extras {
     pub fn dataset(self, schema: Schema, table: Table, target: Target) -> Dataset {
-        Dataset { schema, table, target, weights: self.weights, groups: self.groups, times: self.times, bags: None }
+        Dataset {
+            schema,
+            table,
+            target,
+            weights: self.weights,
+            groups: self.groups,
+            times: self.times,
+            chances: None,
+            bags: None,
+        }
     }
 }
 
 impl TargetColumns {
     /// Reads these columns and `others` in one pass.
     pub fn read(self, scanner: &Scanner, options: &ReadOptions, others: &[Request]) -> Result<Rows> {
+        self.interpret(scanner, options, scanner.all(&self.after(scanner, others))?)
+    }
+
+    /// The requests for `others`, then those for these columns.
+    pub fn after(self, scanner: &Scanner, others: &[Request]) -> Vec<Request> {
         let quantities = |column: usize| (column, scanner.header.columns[column].quantities());
         let words = |column: usize| (column, Want::Words);
         let own = [self.time.map(quantities), self.group.map(words), self.bag.map(words), self.weight.map(quantities)];
-        let own = own.into_iter().flatten().chain([(self.label, Want::Words)]);
-        let (mut wave, mut places) = scanner.all(&others.iter().cloned().chain(own).collect::<Vec<_>>())?;
-        let next = |wave: &mut Wave| wave.columns.pop().expect("each request gives a column");
+        others.iter().cloned().chain(own.into_iter().flatten()).chain([(self.label, Want::Words)]).collect()
+    }
+
+    /// Makes sense of the cells that were read for [`Self::after`].
+    pub fn interpret(self, scanner: &Scanner, options: &ReadOptions, cells: (Wave, Places)) -> Result<Rows> {
+        let (mut wave, mut places) = cells;
+        let next = |wave: &mut Wave| wave.columns.pop().expect("each request gives a column").load();
 
         let mut label = next(&mut wave).into_words();
-        let is_blank = blank_test(&label);
+        let is_quantity = is_quantity(&label.tally());
+        let is_blank = |word: &str| is_blank(word, is_quantity);
         let has_blanks = label.tally().iter().any(|(word, _)| is_blank(word));
         let mut keep = has_blanks.then(|| label.marks(|word| !is_blank(word)));
         let dropped = |keep: &Option<Vec<bool>>| keep.iter().flatten().filter(|&&kept| !kept).count();
@@ -87,25 +106,33 @@ impl TargetColumns {
     }
 }
 
-/// Tells a blank label. Among a few classes `none` or `-` is one of them; among many numbers it is not.
-fn blank_test(label: &Words) -> impl Fn(&str) -> bool + Sync + use<> {
-    let tally = label.tally();
+/// Whether a label has too many numbers for them to be classes.
+pub(crate) fn is_quantity(labels: &Tally) -> bool {
     let mut numbers = foldhash::HashSet::default();
-    let spelled = tally.iter().map(|&(word, _)| word).filter(|word| word.trim().parse::<f64>().is_ok());
-    let is_quantity = spelled.into_iter().any(|word| numbers.insert(word) && numbers.len() > 20);
-    move |word| if is_quantity { is_missing_quantity(trim(word)) } else { is_missing(trim(word)) }
+    let mut spelled = labels.iter().map(|&(word, _)| word).filter(|word| word.trim().parse::<f64>().is_ok());
+    spelled.any(|word| numbers.insert(word) && numbers.len() > 20)
+}
+
+/// Tells a blank label. Among a few classes `none` or `-` is one of them; among many numbers it is not.
+pub(crate) fn is_blank(label: &str, is_quantity: bool) -> bool {
+    if is_quantity { is_missing_quantity(trim(label)) } else { is_missing(trim(label)) }
 }
 
 fn is_exact(cells: &Chunks) -> bool {
     matches!(cells.0.first(), Some(Chunk::Exact(_)))
 }
 
-/// The weights of the rows that are kept. Rows of weight zero are unmarked.
-fn weights(cells: Chunks, context: Context, keep: &mut Option<Vec<bool>>) -> Result<Vec<f32>> {
-    let values = match is_exact(&cells) {
+/// Every row's weight, unchecked.
+pub(crate) fn written_weights(cells: Chunks, context: Context) -> Result<Vec<f64>> {
+    Ok(match is_exact(&cells) {
         true => cells.into_exact().concat(),
         false => context.numbers(cells.into_words(), "is not a number, which a weight must be")?.0,
-    };
+    })
+}
+
+/// The weights of the rows that are kept. Rows of weight zero are unmarked.
+pub(crate) fn weights(cells: Chunks, context: Context, keep: &mut Option<Vec<bool>>) -> Result<Vec<f32>> {
+    let values = written_weights(cells, context)?;
     let keep = keep.get_or_insert_with(|| vec![true; values.len()]);
     let mut weights = Vec::with_capacity(values.len());
     for (row, (&value, kept)) in values.iter().zip(keep).enumerate().filter(|(_, (_, kept))| **kept) {

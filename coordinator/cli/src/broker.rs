@@ -7,11 +7,10 @@ use std::time::Duration;
 use anyhow::Context;
 use clap::Args;
 use rarebag_amqp::{Broker, Credentials, Job, QueueName, Series, Withdrawal};
-use rarebag_coordinator::{Dispatcher, job_key};
-use rarebag_table::Dataset;
-use serde::Serialize;
+use rarebag_coordinator::Dispatcher;
 use tokio::runtime::Runtime;
 
+use crate::JobName;
 use crate::command::Usage;
 use crate::interrupt::withdraw_on_interrupt;
 
@@ -83,21 +82,20 @@ pub(crate) struct BrokerArgs {
 }
 
 impl BrokerArgs {
-    /// Runs tasks on the broker's workers, or else on this process's threads. `settings` is all that decides the model
-    /// besides the data: a killed job is resumed by one with the same of both.
-    pub fn dispatcher(&self, dataset: &Dataset, settings: &impl Serialize) -> anyhow::Result<Dispatcher> {
-        self.dispatcher_with(dataset, settings, withdraw_on_interrupt)
+    /// Runs tasks on the broker's workers, or else on this process's threads.
+    pub fn dispatcher(&self, job: JobName) -> anyhow::Result<Dispatcher> {
+        self.dispatcher_with(job, withdraw_on_interrupt)
     }
 
     /// As [`Self::dispatcher`], where `started` decides what may withdraw the job.
     pub fn dispatcher_with(
         &self,
-        dataset: &Dataset,
-        settings: &impl Serialize,
+        job: JobName,
         started: fn(Withdrawal) -> anyhow::Result<()>,
     ) -> anyhow::Result<Dispatcher> {
-        let Some(broker) = self.connection.broker()? else { return Ok(Dispatcher::local()) };
-        let job = Job::start(&broker, job_key(dataset, settings))?;
+        let named = self.connection.broker()?.and_then(|broker| Some((broker, job.key()?)));
+        let Some((broker, key)) = named else { return Ok(Dispatcher::local()) };
+        let job = Job::start(&broker, key)?;
         started(job.withdrawal())?;
         Ok(Dispatcher::new(Box::new(job)).with_worker_timeout(Duration::from_secs(self.worker_timeout.into())))
     }

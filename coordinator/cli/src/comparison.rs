@@ -3,18 +3,21 @@
 use std::fmt;
 
 use rarebag_coordinator::compare::{Trial, Verdict, cross_validate, difference, mean_metrics};
+use rarebag_coordinator::{Intake, job_key};
 use rarebag_metrics::{Curve, Ranking, Sample};
 use rarebag_table::{Learned, Summary, Target};
 use serde::Serialize;
 
 use crate::{
-    Data, Dataset, Dispatcher, Error, Estimate, Findings, Method, Metric, Metrics, Model, Predictions, Result,
-    Settings, Trainer,
+    Data, Dataset, Dispatcher, Error, Estimate, Findings, JobName, Method, Metric, Metrics, Model, Predictions, Result,
+    Trainer,
     evaluation::measure,
+    intake,
     summary::text::{Grid, interval, number},
 };
 
-/// Compared, after the trainer's own method, when none are named. Those that cannot regress are left out of that.
+/// Compared, after the trainer's own method, when none are named. Those that cannot regress, or cannot learn
+/// from a sample of a long table, are left out where that is needed.
 const USUAL: [&str; 9] = [
     "focused",
     "ratio-bagging",
@@ -103,25 +106,30 @@ impl Comparer {
 
     /// Compares on the threads of this process.
     pub fn compare(&self, data: &Data) -> Result<Comparison> {
-        self.compare_on(data, |_, _| Ok(Dispatcher::local()))
+        self.compare_on(data, |_| Ok(Dispatcher::local()))
     }
 
     /// Compares wherever a [`Dispatcher`] sends tasks, as [`Trainer::fit_on`] trains.
     pub fn compare_on<E: From<Error>>(
         &self,
         data: &Data,
-        dispatcher: impl FnOnce(&Dataset, &Settings) -> Result<Dispatcher, E>,
+        mut dispatcher: impl FnMut(JobName) -> Result<Dispatcher, E>,
     ) -> Result<Comparison, E> {
-        let Learned { dataset, summary, .. } = data.0.learn(&self.trainer.roles).map_err(Error::from)?;
+        let (Trainer { roles, settings, .. }, wanted) = (&self.trainer, self.listed(Method::can_sample));
+        let intake =
+            Intake::new(&data.0, roles, settings).and_then(|intake| intake.comparing(&wanted)).map_err(Error::from)?;
+        let Learned { dataset, summary, .. } = intake::read(intake, &mut dispatcher)?;
         let settings = self.trainer.settings_for(&dataset.schema.label)?;
         let is_regression = matches!(dataset.target, Target::Values(_));
         let (rank_by, mut methods) = (self.metric(is_regression)?, self.chosen(&dataset));
         let asked = methods.len();
         let plain = methods.iter().position(|method| *method == Method::Plain).unwrap_or(asked);
         methods.extend((plain == asked).then_some(Method::Plain));
-        let mut dispatcher = dispatcher(&dataset, &settings)?;
+        let key = || Some(job_key(&dataset, &(&settings, &methods, self.folds)));
+        let mut dispatcher = dispatcher(JobName::of_training(&key))?;
         let trials = cross_validate(&dataset, &settings, &methods, self.folds, &mut dispatcher, judge);
         let trials = trials.map_err(Error::from)?;
+        data.0.check().map_err(Error::from)?;
         let summarise = |(method, trial)| Compared::new(method, trial, &trials[plain], rank_by);
         let mut methods: Vec<Compared> = methods.into_iter().zip(&trials).map(summarise).collect();
         let baseline = methods.split_off(asked).pop();
@@ -147,9 +155,17 @@ impl Comparer {
     /// The methods to run, each once.
     fn chosen(&self, data: &Dataset) -> Vec<Method> {
         let is_regression = matches!(data.target, Target::Values(_));
-        let on_bags = (data.bags.is_some() && data.schema.label.classes.len() == 2).then_some(Method::MiSvm);
-        let usual = USUAL.iter().filter_map(|name| name.parse::<Method>().ok()).chain(on_bags);
-        let usual = usual.filter(|method| method.can_regress() || !is_regression);
+        let has_bags = data.bags.is_some() && data.schema.label.classes.len() == 2;
+        self.listed(|method| match method {
+            Method::MiSvm => has_bags,
+            Method::Plain => true,
+            _ => (method.can_regress() || !is_regression) && (method.can_sample() || data.chances.is_none()),
+        })
+    }
+
+    /// The methods that were named, or else the trainer's and the usual ones that `suit`.
+    fn listed(&self, suit: impl Fn(&Method) -> bool) -> Vec<Method> {
+        let usual = USUAL.iter().filter_map(|name| name.parse().ok()).chain([Method::MiSvm]).filter(suit);
         let listed = match &self.methods[..] {
             [] => [self.trainer.settings.method.clone()].into_iter().chain(usual).collect(),
             named => named.to_vec(),

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use rarebag_coordinator::TrainError;
+
 /// The result of a call to this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -14,7 +16,7 @@ pub enum Error {
     Table(#[from] rarebag_table::Error),
     /// Training failed or was cancelled.
     #[error(transparent)]
-    Train(#[from] rarebag_coordinator::TrainError),
+    Train(TrainError),
     /// A stream cannot go on.
     #[error(transparent)]
     Stream(#[from] rarebag_stream::StreamError),
@@ -73,4 +75,10 @@ pub enum Error {
     /// [`crate::Cancel::cancel`] was called while rows were being scored.
     #[error("scoring was cancelled")]
     Cancelled,
+}
+
+impl From<TrainError> for Error {
+    fn from(error: TrainError) -> Self {
+        if let TrainError::Table(error) = error { Self::Table(error) } else { Self::Train(error) }
+    }
 }

@@ -1,9 +1,9 @@
 //! From labelled rows to a model.
 
-use rarebag_coordinator::{Dispatcher, Settings};
-use rarebag_table::{Dataset, Label, Learned, Roles, Summary};
+use rarebag_coordinator::{Dispatcher, Intake, Settings, job_key};
+use rarebag_table::{Label, Learned, Roles, Summary};
 
-use crate::{Data, Error, Model, Result, Training};
+use crate::{Data, Error, JobName, Model, Result, Training, intake};
 
 /// What to learn, and how.
 ///
@@ -51,20 +51,22 @@ impl Trainer {
 
     /// Trains on the threads of this process.
     pub fn fit(&self, data: &Data) -> Result<Trained> {
-        self.fit_on(data, |_, _| Ok(Dispatcher::local()))
+        self.fit_on(data, |_| Ok(Dispatcher::local()))
     }
 
     /// Trains wherever a [`Dispatcher`] sends tasks. It also reports progress, and lets another thread cancel.
-    /// `dispatcher` is called once the table is read, since a job on a broker is named after its rows and settings.
+    /// `dispatcher` is called once the table is read, and for a long table also before, to have it scanned.
     pub fn fit_on<E: From<Error>>(
         &self,
         data: &Data,
-        dispatcher: impl FnOnce(&Dataset, &Settings) -> Result<Dispatcher, E>,
+        mut dispatcher: impl FnMut(JobName) -> Result<Dispatcher, E>,
     ) -> Result<Trained, E> {
-        let Learned { dataset, summary, .. } = data.0.learn(&self.roles).map_err(Error::from)?;
+        let intake = Intake::new(&data.0, &self.roles, &self.settings).map_err(Error::from)?;
+        let Learned { dataset, summary, .. } = intake::read(intake, &mut dispatcher)?;
         let settings = self.settings_for(&dataset.schema.label)?;
-        let mut dispatcher = dispatcher(&dataset, &settings)?;
+        let mut dispatcher = dispatcher(JobName::of_training(&|| Some(job_key(&dataset, &settings))))?;
         let model = rarebag_coordinator::train(&dataset, &settings, &mut dispatcher).map_err(Error::from)?;
+        data.0.check().map_err(Error::from)?;
         Ok(Trained { model: model.into(), data: summary, reused_members: dispatcher.reused() })
     }
 

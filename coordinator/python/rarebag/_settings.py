@@ -32,6 +32,7 @@ class Settings:
     nu: float | None = None
     weigh_by: str | None = None
     combine: str | None = None
+    max_rows: int | None = None
     weight: Column | None = field(default=None, metadata=_COLUMNS)
     group: Column | None = field(default=None, metadata=_COLUMNS)
     time: Column | None = field(default=None, metadata=_COLUMNS)

@@ -35,8 +35,8 @@ pub fn train(
 ) -> PyResult<(Model, Vec<String>)> {
     let (table, flags) = (table.clone(), Flags::parse(words).map_err(raise)?);
     pool::run(py, jobs, move |cancel| {
-        let trained = trainer(&flags, &table, use_all).fit_on(&table.data(0..table.rows)?, |dataset, settings| {
-            anyhow::Ok(flags.dispatcher(dataset, settings)?.with_cancel(cancel))
+        let trained = trainer(&flags, &table, use_all).fit_on(&table.data(0..table.rows)?, |job| {
+            anyhow::Ok(flags.dispatcher(job)?.with_cancel(cancel.clone()))
         })?;
         let warnings = warnings(&trained.data);
         Ok((trained.model.into(), warnings))
@@ -61,8 +61,8 @@ pub fn compare(
             rank_by.map(|name| serde_json::from_value(name.into()).map_err(|cause| anyhow!("--rank-by: {cause}")));
         let (methods, rank_by) = (methods.collect::<Result<_>>()?, rank_by.transpose()?);
         let comparer = Comparer { methods, folds, rank_by, ..Comparer::new(trainer(&flags, &table, use_all)) };
-        let comparison = comparer.compare_on(&table.data(0..table.rows)?, |dataset, settings| {
-            anyhow::Ok(flags.dispatcher(dataset, &(settings, &comparer.methods, folds))?.with_cancel(cancel))
+        let comparison = comparer.compare_on(&table.data(0..table.rows)?, |job| {
+            anyhow::Ok(flags.dispatcher(job)?.with_cancel(cancel.clone()))
         })?;
         Ok((Summary::new(&comparison, comparison.report())?, warnings(&comparison.data)))
     })

@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use rarebag_model::Model;
 use rarebag_numeric::hash::keyed;
-use rarebag_table::{Bags, Dataset, Table, Target};
+use rarebag_table::{Bags, Dataset, Target};
 pub use verdict::{Verdict, difference, mean_metrics};
 
 use crate::{
@@ -64,8 +64,8 @@ pub fn cross_validate<R>(
     let mut trials: Vec<Trial<R>> = methods.iter().map(|_| Trial { folds: Vec::new(), seconds: 0.0 }).collect();
     // One training fills this machine's threads, but a cluster needs the tasks of all folds at once.
     for group in sides.chunks(if dispatcher.is_local() { 1 } else { folds }) {
-        let (fits, tests): (Vec<_>, Vec<_>) =
-            group.iter().map(|[fit, test]| (subset(data, fit), subset(data, test))).unzip();
+        let pairs = group.iter().map(|[fit, test]| Ok((subset(data, fit)?, as_weighted(subset(data, test)?))));
+        let (fits, tests): (Vec<_>, Vec<_>) = pairs.collect::<Result<_, TrainError>>()?;
         for (trial, settings) in trials.iter_mut().zip(&each) {
             let start = Instant::now();
             let models = lanes::together(&fits, dispatcher, |fit, dispatcher| train(fit, settings, dispatcher));
@@ -120,13 +120,13 @@ fn sides(job: &Job, folds: usize) -> Result<Vec<[Vec<usize>; 2]>, TrainError> {
 }
 
 /// A table of these rows, which ascend.
-fn subset(data: &Dataset, rows: &[usize]) -> Dataset {
+fn subset(data: &Dataset, rows: &[usize]) -> Result<Dataset, TrainError> {
     fn pick<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
         rows.iter().map(|&row| values[row]).collect()
     }
-    Dataset {
+    Ok(Dataset {
         schema: data.schema.clone(),
-        table: Table::from_columns(rows.len(), data.table.gather(rows, |_, values| values)),
+        table: data.table.select(rows)?,
         target: match &data.target {
             Target::Classes { names, codes } => Target::Classes { names: names.clone(), codes: pick(codes, rows) },
             Target::Values(values) => Target::Values(pick(values, rows)),
@@ -134,9 +134,19 @@ fn subset(data: &Dataset, rows: &[usize]) -> Dataset {
         weights: data.weights.as_deref().map(|weights| pick(weights, rows)),
         groups: data.groups.as_deref().map(|groups| pick(groups, rows)),
         times: data.times.as_deref().map(|times| pick(times, rows)),
+        chances: data.chances.as_deref().map(|chances| pick(chances, rows)),
         bags: data
             .bags
             .as_ref()
             .map(|bags| Bags { schema: bags.schema.clone(), rows: bags.rows.select(rows, &|_| usize::MAX) }.into()),
+    })
+}
+
+/// Makes the rows of a sample weigh as much as all that they stand for.
+fn as_weighted(mut data: Dataset) -> Dataset {
+    if let Some(chances) = data.chances.take() {
+        let own = |row: usize| data.weights.as_ref().map_or(1.0, |weights| weights[row]);
+        data.weights = Some(chances.iter().zip(0..).map(|(chance, row)| own(row) / chance).collect());
     }
+    data
 }

@@ -28,7 +28,7 @@ pub fn fit(goal: &Goal, dispatcher: &mut Dispatcher) -> Result<Fit, TrainError> 
         abundant_rows = ratios.iter().map(|ratio| ratio.abundant_per_rare() * goal.rare_rows() as f64).collect();
     }
     let count = settings.members.unwrap_or((rounds * learners.len()).max(settings.ratios.as_ref().map_or(0, Vec::len)));
-    let all = goal.abundant_rows() as f64;
+    let all = goal.represented_abundant_rows();
     let drawn = |index: usize| abundant_rows[index % abundant_rows.len()].clamp(1f64.min(all), all);
     let piloted =
         goal.loss() == Loss::Logistic && (0..count).any(|index| drawn(index) < all * 0.6) && goal.rare_rows() > 0;

@@ -89,6 +89,12 @@ impl Method {
         matches!(self, Self::Focused | Self::RatioBagging | Self::Plain)
     }
 
+    /// Whether its members draw so few of the abundant rows that a sample of a long table serves them.
+    pub fn can_sample(&self) -> bool {
+        use Method::*;
+        matches!(self, Focused | RatioBagging | EasyEnsemble | BalancedForest | UnderBagging | OneClass)
+    }
+
     /// How it merges its members unless told otherwise.
     pub(crate) fn combine(&self) -> Combine {
         match self {
@@ -115,6 +121,7 @@ impl Method {
             adapted.learner = adapted.learner.filter(|learner| matches!(learner, Learner::Svm | Learner::LinearSvm));
             (adapted.weigh_by, adapted.combine) = (None, None);
         }
+        adapted.max_rows = adapted.max_rows.filter(|_| self.can_sample());
         if !bags::fits_detectors(&adapted) {
             adapted.bags = Default::default();
         }
@@ -133,6 +140,7 @@ impl Method {
         let reason = format!("`{self}` needs classes; regression takes `focused`, `ratio-bagging` or `plain`");
         refuse(is_regression && !self.can_regress(), "--method", &reason)?;
         refuse(used.members != settings.members && settings.members != Some(1), "--members", &unused)?;
+        refuse(used.max_rows != settings.max_rows, "--max-rows", &unused)?;
         refuse(used.learner != settings.learner, "--learner", &unused)?;
         refuse(used.effort != settings.effort, "--effort", &format!("{unused} with this --learner"))?;
         refuse(used.weigh_by != settings.weigh_by, "--weigh-by", &unused)?;

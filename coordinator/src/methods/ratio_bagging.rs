@@ -55,7 +55,7 @@ struct Deal {
 
 impl Deal {
     fn new(goal: &Goal, folds: u16, ratios: &[Ratio]) -> Self {
-        let rows = (0..goal.job.rows() as u32).filter(|&row| goal.job.folds.holds(folds, row as usize));
+        let rows = goal.job.even_rows(folds);
         let (rare, mut abundant): (Vec<u32>, Vec<u32>) = rows.partition(|&row| goal.is_rare(row as usize));
         let mut starts = vec![0];
         for ratio in ratios {

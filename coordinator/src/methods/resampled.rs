@@ -95,6 +95,7 @@ pub fn fit_mixtures(
         weights: None,
         groups: None,
         times: None,
+        chances: None,
     };
     let settings = Settings { seed, ..goal.job.settings.clone() };
     fit_rebalanced(&Goal::class(&Job::new(&extended, &settings)?, 1), plans, &chunks, dispatcher)

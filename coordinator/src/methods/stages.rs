@@ -53,7 +53,7 @@ impl<'a> Stage<'a> {
     pub fn all(goal: &'a Goal<'a>) -> Vec<Self> {
         let (job, splits) = (goal.job, Vec::from_iter(stand_in_splits(goal.job).chain([Split::ALL_ROWS])));
         let stage = |split: Split| {
-            let rows = (0..job.rows() as u32).filter(|&row| job.folds.holds(split.fit, row as usize));
+            let rows = job.even_rows(split.fit);
             let (rare, abundant) = rows.partition(|&row| goal.is_rare(row as usize));
             let judge = if split == Split::ALL_ROWS { Chunk::default() } else { Chunk::judging(job, split) };
             Self { goal, split, judge: Arc::new(judge), rare, abundant }

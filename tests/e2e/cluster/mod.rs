@@ -7,6 +7,7 @@ mod decoders;
 mod operations;
 mod resume;
 mod same_model;
+mod scans;
 mod sharing;
 mod worker_faults;
 

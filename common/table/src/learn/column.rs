@@ -9,6 +9,8 @@ use crate::error::{Result, quote};
 use crate::levels::{LevelIndex, distinct};
 use crate::scan::Scanner;
 use crate::schema::{Column, Reading};
+use crate::spill::Spill;
+use crate::table::Block;
 use crate::value::date::{self, DatePart};
 use crate::value::number::{Clues, NumberFormat, narrow};
 use crate::value::text::fold;
@@ -16,7 +18,11 @@ use crate::words::Words;
 use crate::{DateOrder, Feature, FeatureKind, ReadOptions, Skip, UsedColumn, summary};
 
 /// A feature's values, block by block.
-type Blocks = Vec<Vec<f32>>;
+type Blocks = Vec<Block>;
+
+fn held(blocks: Vec<Vec<f32>>) -> Blocks {
+    blocks.into_iter().map(Block::from).collect()
+}
 
 pub(super) struct Values {
     pub reading: Reading,
@@ -26,6 +32,15 @@ pub(super) struct Values {
 pub(super) struct Found {
     pub values: Result<Values, Skip>,
     pub note: Option<String>,
+}
+
+impl Found {
+    /// Moves the values to disk, if there is a file for that.
+    pub fn stow(mut self, spill: Option<&Spill>) -> Result<Self> {
+        let features = self.values.iter_mut().flat_map(|values| &mut values.features);
+        features.flat_map(|(_, blocks)| blocks).try_for_each(|block| block.stow(spill))?;
+        Ok(self)
+    }
 }
 
 /// How to read a column, going by its type or first cells.
@@ -115,11 +130,10 @@ fn from_words(words: Words, used: &Use, context: Context, order: Option<DateOrde
                 return Ok(Found { values: Err(reason), note: None });
             }
             let levels = distinct(&tally, fold);
-            let index = LevelIndex::new(&levels);
-            let blocks = words.map(|word| index.value(word));
+            let blocks = LevelIndex::new(&levels).values(words);
             let feature = Feature { name: name.clone(), kind: FeatureKind::Levels(levels) };
             let values =
-                varies(&blocks).map(|()| Values { reading: Reading::Levels, features: vec![(feature, blocks)] });
+                varies(&blocks).map(|()| Values { reading: Reading::Levels, features: vec![(feature, held(blocks))] });
             Found {
                 values,
                 note: why.map(|why| format!("column {} {why}, so it is text; --numeric reads numbers", quote(name))),
@@ -139,10 +153,10 @@ fn exact_numbers(exact: Vec<Vec<f64>>, format: NumberFormat, used: &Use, context
     Found { note: (values.is_ok() && ids::loses_detail(&exact)).then_some(note), values }
 }
 
-fn number(name: &str, format: NumberFormat, blocks: Blocks) -> Values {
+fn number(name: &str, format: NumberFormat, blocks: Vec<Vec<f32>>) -> Values {
     Values {
         reading: Reading::Number(format),
-        features: vec![(Feature { name: name.to_owned(), kind: FeatureKind::Number }, blocks)],
+        features: vec![(Feature { name: name.to_owned(), kind: FeatureKind::Number }, held(blocks))],
     }
 }
 
@@ -150,11 +164,11 @@ fn dates(name: &str, seconds: &[Vec<f64>], order: Option<DateOrder>, allows_stra
     varies(seconds)?;
     let (mut parts, mut features) = (Vec::new(), Vec::new());
     for part in DatePart::ALL {
-        let blocks: Blocks = part.of_blocks(seconds);
+        let blocks = part.of_blocks(seconds);
         let mut filled = blocks.iter().flatten().filter(|value| !value.is_nan());
         if part == DatePart::Moment || filled.next().is_some_and(|first| filled.any(|value| value != first)) {
             parts.push(part);
-            features.push((Feature { name: part.feature_name(name), kind: FeatureKind::Number }, blocks));
+            features.push((Feature { name: part.feature_name(name), kind: FeatureKind::Number }, held(blocks)));
         }
     }
     Ok(Values { reading: Reading::Date { order, parts, allows_strays }, features })

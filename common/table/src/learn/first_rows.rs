@@ -1,8 +1,8 @@
 //! Works out what a stream's columns hold from its first rows, which may lack labels and need not vary yet.
 
+use super::Learning;
 use super::column::{self, Found};
 use super::roles::{self, Assigned, Use};
-use super::understand;
 use crate::chunk::{Chunks, Storage, Want};
 use crate::error::{Error, Result, quote};
 use crate::label::ValueType;
@@ -50,8 +50,9 @@ impl Input {
             let context = scanner.context(targets.label, &self.options, &places);
             context.refuse(&labels, &labels.tally(), has_fraction, problem)?;
         }
-        scanner.clues = wave.columns.iter().map(|column| column.parsed().clues).chain([scanner.clues]).sum();
-        let found = understand(&scanner, &self.options, &places, &uses, requests, wave.columns)?;
+        let read = &mut |scanner: &Scanner, requests: &[_]| scanner.all(requests);
+        let mut learning = Learning { scanner: &mut scanner, options: &self.options, read, spill: None };
+        let found = learning.understand(&places, &uses, requests, wave.columns)?;
 
         let heading = &header.columns[targets.label];
         let value_type = heading.data_type.as_ref().map_or(ValueType::Text, ValueType::of);

@@ -14,7 +14,7 @@ use crate::{ClassCount, Label, Objective, Target, limits};
 /// A numeric label with more values than this is regressed.
 const MOST_NUMERIC_CLASSES: usize = 20;
 
-pub(super) fn learn(
+pub(crate) fn learn(
     words: Words,
     objective: Option<Objective>,
     context: Context,
@@ -37,25 +37,34 @@ pub(super) fn learn(
         return Ok((Label { decimal, ..Label::new(column, Vec::new()) }, Target::Values(values), Vec::new()));
     }
 
-    let mut names = distinct(&tally, |word| loosen(word).into());
-    if names.len() > limits::CLASSES {
-        let problem = format!("it has {} classes, and the limit is {}; is it the label?", names.len(), limits::CLASSES);
+    let classes = classes(&tally);
+    if classes.len() > limits::CLASSES {
+        let problem =
+            format!("it has {} classes, and the limit is {}; is it the label?", classes.len(), limits::CLASSES);
         return Err(Error::value(file, column, problem));
     }
+    let names: Vec<String> = classes.iter().map(|class| class.class.clone()).collect();
+    let index = LevelIndex::new(&names);
+    let codes = words.map(|word| index.find(word).unwrap_or_default() as u16).concat();
+    let mut label = Label::new(column, names.clone());
+    label.value_type = context.heading.data_type.as_ref().map_or(label.value_type, ValueType::of);
+    Ok((label, Target::Classes { names, codes }, classes))
+}
+
+/// The classes that labels spell, in the order of their codes.
+pub(crate) fn classes(tally: &Tally) -> Vec<ClassCount> {
+    let mut names = distinct(tally, |word| loosen(word).into());
     let number = |name: &String| NumberFormat::default().value(name);
     if names.iter().all(|name| !number(name).is_nan()) {
         names.sort_by(|a, b| number(a).total_cmp(&number(b)));
     }
     let index = LevelIndex::new(&names);
-    let code = |word: &str| index.find(word).unwrap_or_default() as u16;
-    let mut classes: Vec<_> = names.iter().map(|name| ClassCount { class: name.clone(), rows: 0 }).collect();
-    tally.iter().for_each(|&(word, count)| classes[usize::from(code(word))].rows += count);
-    let mut label = Label::new(column, names.clone());
-    label.value_type = context.heading.data_type.as_ref().map_or(label.value_type, ValueType::of);
-    Ok((label, Target::Classes { names, codes: words.map(code).concat() }, classes))
+    let mut classes: Vec<_> = names.into_iter().map(|class| ClassCount { class, rows: 0 }).collect();
+    tally.iter().for_each(|&(word, count)| classes[index.find(word).unwrap_or_default() as usize].rows += count);
+    classes
 }
 
-fn infer(tally: &Tally) -> Objective {
+pub(crate) fn infer(tally: &Tally) -> Objective {
     let (mut values, mut has_fractions, mut numbers, mut others) = (HashSet::default(), false, 0, 0);
     for &(word, count) in tally {
         match NumberFormat::default().parse(word).filter(|(value, clues)| !value.is_nan() && !clues.has(Clues::CODE)) {

@@ -9,7 +9,7 @@ use crate::{Roles, Skip, SkippedColumn};
 
 /// A column that may give features.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Use {
+pub(crate) struct Use {
     pub column: usize,
     pub is_categorical: bool,
     pub is_numeric: bool,
@@ -17,14 +17,14 @@ pub(super) struct Use {
     pub is_included: bool,
 }
 
-pub(super) struct Assigned {
+pub(crate) struct Assigned {
     pub targets: TargetColumns,
     pub uses: Vec<Use>,
     pub skipped: Vec<SkippedColumn>,
     pub tasks: Option<usize>,
 }
 
-pub(super) fn hints(roles: &Roles) -> Hints {
+pub(crate) fn hints(roles: &Roles) -> Hints {
     let named = [&roles.weight, &roles.group, &roles.time, &roles.bag, &roles.tasks]
         .into_iter()
         .flatten()
@@ -32,7 +32,7 @@ pub(super) fn hints(roles: &Roles) -> Hints {
     Hints { names: named.filter(|name| *name != "last").cloned().collect(), ..Hints::default() }
 }
 
-pub(super) fn assign(scanner: &Scanner, roles: &Roles) -> Result<Assigned> {
+pub(crate) fn assign(scanner: &Scanner, roles: &Roles) -> Result<Assigned> {
     let header = &scanner.header;
     let one = |flag: &str, name: &String| {
         header.resolve(name).ok_or_else(|| header.lacks(&scanner.name, name, &format!("{flag} names it")))

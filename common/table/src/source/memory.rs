@@ -8,7 +8,7 @@ use arrow_schema::{ArrowError, Field, Schema};
 use rayon::prelude::*;
 
 use super::header::Header;
-use super::{Body, Request, Source, Wave, Waves, runs};
+use super::{Body, Request, Section, Source, Wave, Waves, runs};
 use crate::chunk::Chunk;
 use crate::error::{Error, Result};
 use crate::limits;
@@ -47,12 +47,22 @@ pub(super) fn certain_spelling(mut number: String) -> String {
     number
 }
 
-pub(super) fn waves<'a>(name: &'a str, batches: &[RecordBatch], requests: Vec<Request>, cells: usize) -> Waves<'a> {
-    let cut = |batch: &RecordBatch| {
+pub(super) fn blocks(batches: &[RecordBatch]) -> impl Iterator<Item = RecordBatch> {
+    batches.iter().flat_map(|batch| {
         let starts = (0..batch.num_rows()).step_by(BLOCK_ROWS);
-        starts.map(|start| batch.slice(start, BLOCK_ROWS.min(batch.num_rows() - start))).collect::<Vec<_>>()
-    };
-    let runs = runs(batches.iter().flat_map(cut).collect(), cells, |block| block.num_rows() * requests.len().max(1));
+        starts.map(|start| batch.slice(start, BLOCK_ROWS.min(batch.num_rows() - start)))
+    })
+}
+
+pub(super) fn waves<'a>(
+    name: &'a str,
+    batches: &[RecordBatch],
+    section: Section,
+    requests: Vec<Request>,
+    cells: usize,
+) -> Waves<'a> {
+    let blocks = blocks(batches).skip(section.start).take(section.len());
+    let runs = runs(blocks.collect(), cells, |block| block.num_rows() * requests.len().max(1));
     Box::new(runs.into_iter().map(move |blocks| {
         let convert = |block: &RecordBatch| -> Result<_, ArrowError> {
             let chunk = |(column, want): &Request| Chunk::from_array(block.column(*column), want);

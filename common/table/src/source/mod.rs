@@ -25,11 +25,17 @@ use crate::{Format, ReadOptions};
 /// A column's number, and the form in which to deliver it.
 pub(crate) type Request = (usize, Want);
 
+/// A part of a file that can be read on its own: a range of row groups, or of blocks in memory. Text has just one.
+pub(crate) type Section = std::ops::Range<usize>;
+
+/// All of any file.
+pub(crate) const WHOLE: Section = 0..usize::MAX;
+
 /// The number of a column that a sparse file never mentions. It is all zeros.
 pub(crate) const ABSENT: usize = usize::MAX;
 
 /// What the reader expects of a file, which helps where the file does not tell.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Hints {
     /// Names that a header would hold.
     pub names: Vec<String>,
@@ -137,15 +143,49 @@ impl Source {
         self
     }
 
-    /// Reads the requested columns, about `cells` cells at a time.
-    pub fn waves(&self, requests: Vec<Request>, cells: usize) -> impl Iterator<Item = Result<Wave>> {
+    /// The rows in each row group or block, where they are known without reading them.
+    fn lengths(&self) -> Option<Vec<usize>> {
+        match &self.body {
+            Body::Csv(_) | Body::Piece(_) => None,
+            Body::Parquet(parquet) => Some(parquet.lengths()),
+            Body::Memory(batches) => Some(memory::blocks(batches).map(|block| block.num_rows()).collect()),
+        }
+    }
+
+    /// The number of rows, or for text a generous guess.
+    pub fn likely_rows(&self) -> u64 {
+        match &self.body {
+            Body::Csv(csv) => csv.likely_rows(),
+            _ => self.lengths().into_iter().flatten().sum::<usize>() as u64,
+        }
+    }
+
+    /// The rows above a section.
+    pub fn rows_before(&self, section: &Section) -> usize {
+        self.lengths().into_iter().flatten().take(section.start).sum()
+    }
+
+    /// Whether it can only be read from its start.
+    pub fn is_text(&self) -> bool {
+        matches!(self.body, Body::Csv(_) | Body::Piece(_))
+    }
+
+    /// Cuts the file into sections of about `rows` rows.
+    pub fn sections(&self, rows: usize) -> Vec<Section> {
+        let Some(lengths) = self.lengths() else { return vec![WHOLE] };
+        let runs = runs(Vec::from_iter(0..lengths.len()), rows, |&at| lengths[at]);
+        runs.iter().map(|run| run[0]..run[0] + run.len()).collect()
+    }
+
+    /// Reads the requested columns of a section, about `cells` cells at a time.
+    pub fn waves(&self, section: Section, requests: Vec<Request>, cells: usize) -> impl Iterator<Item = Result<Wave>> {
         let width = self.header.columns.len() - self.constants.len();
         let stored: Vec<_> = requests.iter().filter(|(column, _)| *column < width).cloned().collect();
         let waves = match &self.body {
             Body::Csv(csv) => csv.waves(stored, cells),
             Body::Piece(piece) => Box::new(std::iter::once(piece.wave(&stored))),
-            Body::Parquet(parquet) => parquet.waves(&self.name, stored, cells),
-            Body::Memory(batches) => memory::waves(&self.name, batches, stored, cells),
+            Body::Parquet(parquet) => parquet.waves(&self.name, section, stored, cells),
+            Body::Memory(batches) => memory::waves(&self.name, batches, section, stored, cells),
         };
         waves.map(move |wave| {
             let mut wave = wave?;

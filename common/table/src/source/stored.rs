@@ -55,13 +55,11 @@ impl Stored {
     }
 
     /// What another process needs to open this, unless it came from a pipe.
-    #[allow(dead_code)]
     pub fn reference(&self) -> Option<FileRef> {
         self.file.reference()
     }
 
     /// Opens what another process has opened.
-    #[allow(dead_code)]
     pub fn reopen(reference: &FileRef, allowed: &Allowed) -> Result<Self> {
         let name = reference.location.to_string();
         File::reopen(reference, allowed).map_err(Error::read(&name)).map(|file| Self::new(name, file))

@@ -6,7 +6,7 @@ use super::text::{is_missing_quantity, normalize, trim};
 use crate::Decimal;
 
 /// What the cells seen so far show about how a column is written.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Clues(u8);
 
 impl Clues {

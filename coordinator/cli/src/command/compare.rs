@@ -51,10 +51,8 @@ impl Compare {
         let comparer = Comparer { trainer: self.flags.trainer(), methods, folds, rank_by: self.rank_by };
         let report = self.report.output(&self.data)?;
         let (data, bar) = (self.reading.open(&self.data)?.into(), Bar::new(console, "reading"));
-        let comparison = comparer.compare_on(&data, |dataset, settings| {
-            let job = (settings, &comparer.methods, folds);
-            self.flags.broker.dispatcher(dataset, &job).map(|dispatcher| bar.follow(dispatcher))
-        })?;
+        let comparison =
+            comparer.compare_on(&data, |job| anyhow::Ok(bar.follow(job, self.flags.broker.dispatcher(job)?)))?;
         drop(bar);
         report.map(|report| report.write_bytes(comparison.report().as_bytes())).transpose()?;
         console.summary(&comparison)

@@ -2,10 +2,9 @@
 
 use anyhow::anyhow;
 use clap::{Arg, Args, Command, FromArgMatches};
-use serde::Serialize;
 
 use super::flags::TrainFlags;
-use crate::{Dataset, Dispatcher, Trainer};
+use crate::{Dispatcher, JobName, Trainer};
 
 /// The flags that `train` and `compare` share.
 pub struct Flags(TrainFlags);
@@ -37,9 +36,8 @@ impl Flags {
         self.0.trainer()
     }
 
-    /// Where they say tasks should run. `settings` is all that decides the result besides `dataset`. Ctrl-C is left
-    /// to the caller, who cancels the dispatcher.
-    pub fn dispatcher(&self, dataset: &Dataset, settings: &impl Serialize) -> anyhow::Result<Dispatcher> {
-        self.0.broker.dispatcher_with(dataset, settings, |_| Ok(()))
+    /// Where they say a job's tasks should run. Ctrl-C is left to the caller, who cancels the dispatcher.
+    pub fn dispatcher(&self, job: JobName) -> anyhow::Result<Dispatcher> {
+        self.0.broker.dispatcher_with(job, |_| Ok(()))
     }
 }

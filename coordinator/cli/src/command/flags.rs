@@ -75,6 +75,9 @@ pub(crate) struct TrainFlags {
     /// How weighted members are merged
     #[arg(long, value_name = "RULE", value_parser = one_of::<Combine>(), help_heading = HEADING)]
     combine: Option<Combine>,
+    /// Learn from a weighted sample of a longer table, of at most about this many rows [default: by its shape and --effort]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1000..), help_heading = HEADING)]
+    max_rows: Option<u64>,
     /// Equal seeds give equal models
     #[arg(long, value_name = "N", default_value_t, help_heading = HEADING)]
     seed: u64,
@@ -101,6 +104,7 @@ impl TrainFlags {
             weigh_by,
             combine,
             threshold,
+            max_rows: self.max_rows,
             seed,
             ..Settings::default()
         };

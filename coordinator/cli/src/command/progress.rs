@@ -5,7 +5,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::console::Console;
-use crate::Dispatcher;
+use crate::{Dispatcher, JobName};
 
 /// Cleared when dropped.
 pub(crate) struct Bar(Option<ProgressBar>);
@@ -39,15 +39,16 @@ impl Bar {
     }
 
     /// Turns into a bar of `dispatcher`'s tasks once they start.
-    pub fn follow(&self, dispatcher: Dispatcher) -> Dispatcher {
+    pub fn follow(&self, job: JobName, dispatcher: Dispatcher) -> Dispatcher {
         let Some(bar) = self.0.as_ref().map(ProgressBar::downgrade) else { return dispatcher };
         let style = style("{spinner} {msg} [{bar:30}] {pos}/{len} tasks {elapsed}");
+        let doing = if job.is_scan { "scanning" } else { "training" };
         dispatcher.on_progress(move |progress| {
             let Some(bar) = bar.upgrade() else { return };
             bar.set_style(style.clone());
             bar.set_length(progress.total as u64);
             bar.set_position(progress.done as u64);
-            bar.set_message(if progress.waiting { "waiting for a worker" } else { "training" });
+            bar.set_message(if progress.waiting { "waiting for a worker" } else { doing });
         })
     }
 }

@@ -39,9 +39,7 @@ impl Train {
         let report = self.report.output(&[&self.data[..], std::slice::from_ref(&self.out)].concat())?;
         let (trainer, data) = (self.flags.trainer(), self.reading.open(&self.data)?.into());
         let bar = Bar::new(console, "reading");
-        let trained = trainer.fit_on(&data, |dataset, settings| {
-            self.flags.broker.dispatcher(dataset, settings).map(|dispatcher| bar.follow(dispatcher))
-        })?;
+        let trained = trainer.fit_on(&data, |job| anyhow::Ok(bar.follow(job, self.flags.broker.dispatcher(job)?)))?;
         let (written, summary) = rayon::join(|| output.write_bytes(&trained.model.to_bytes()), || trained.summary());
         drop(bar);
         written?;

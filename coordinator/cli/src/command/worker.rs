@@ -11,6 +11,7 @@ use prometheus_client::metrics::{counter::ConstCounter, gauge::ConstGauge, info:
 use prometheus_client::registry::Registry;
 use rarebag_amqp::{Worker, WorkerStatus};
 use rarebag_protocol::Executor;
+use rarebag_store::{Allowed, Location};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -18,7 +19,9 @@ use super::console::Console;
 use crate::broker::{ConnectionArgs, runtime};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  rarebag worker --broker amqp://localhost --listen 127.0.0.1:9100")]
+#[command(
+    after_help = "Example:\n  rarebag worker --broker amqp://localhost --allow s3://lake/payments --listen 127.0.0.1:9100"
+)]
 pub(crate) struct Args {
     /// Tasks to run at once, up to one per thread; fewer need less memory [default: one per thread]
     #[arg(long, value_name = "N", env = "RAREBAG_SLOTS")]
@@ -26,6 +29,9 @@ pub(crate) struct Args {
     /// Serve /healthz, /readyz and /metrics here, as in 127.0.0.1:9100
     #[arg(long, value_name = "ADDRESS", env = "RAREBAG_WORKER_LISTEN")]
     listen: Option<SocketAddr>,
+    /// A folder or object-store URL under which jobs may have this worker scan tables; repeat it for several
+    #[arg(long, value_name = "LOCATION", env = "RAREBAG_ALLOW", value_delimiter = ',')]
+    allow: Vec<Location>,
     /// What `status` calls this worker [default: the host's name]
     #[arg(long, env = "RAREBAG_WORKER_NAME")]
     name: Option<String>,
@@ -39,7 +45,9 @@ impl Args {
         let name = self.name.unwrap_or_else(|| hostname::get().unwrap_or_default().to_string_lossy().into_owned());
         let threads = rayon::current_num_threads();
         let slots = self.slots.map_or(threads, NonZeroUsize::get);
-        let worker = Arc::new(Worker::new(name, threads, slots, Executor::new(rarebag_worker::execute))?);
+        let allowed = Allowed::new(&self.allow).context("--allow")?;
+        let executor = Executor::new(move |task| rarebag_worker::execute_within(task, &allowed));
+        let worker = Arc::new(Worker::new(name, threads, slots, executor)?);
         std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
         runtime()?.block_on(async {
             let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];

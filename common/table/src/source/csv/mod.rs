@@ -25,6 +25,8 @@ use crate::{ReadOptions, limits};
 const BLOCK_BYTES: usize = 1 << 20;
 /// How much text is looked at to find the header and guess what columns hold.
 const SAMPLE_BYTES: usize = 1 << 17;
+/// Few compressed tables unpack to more than this many times their size.
+const LIKELY_PACKING: u64 = 20;
 
 pub(super) struct Csv {
     text: Text,
@@ -91,6 +93,14 @@ impl Csv {
         }
     }
 
+    /// A guess from the first lines, on the high side.
+    pub fn likely_rows(&self) -> u64 {
+        let (start, stored) = (&self.text.start, &self.text.stored);
+        let lines = start.matches('\n').count().max(start.matches('\r').count()) as u64 + 1;
+        let size = stored.size * if stored.is_packed().unwrap_or(true) { LIKELY_PACKING } else { 1 };
+        size / (start.len() as u64 / lines).max(1)
+    }
+
     pub fn waves(&self, requests: Vec<Request>, cells: usize) -> Waves<'_> {
         // Wide rows get larger blocks, so that a block still has enough rows to be worth its bookkeeping.
         let size = (self.layout.width * 2048).clamp(BLOCK_BYTES, limits::ROW_BYTES);
@@ -98,7 +108,7 @@ impl Csv {
             Ok(blocks) => blocks,
             Err(error) => return Box::new(std::iter::once(Err(error))),
         };
-        let count = (cells.saturating_mul(8) / size).max(2 * rayon::current_num_threads());
+        let count = (cells.saturating_mul(8) / size).max(2);
         Box::new(std::iter::from_fn(move || {
             let failed = AtomicBool::new(false);
             let wave = blocks.by_ref().take(count).take_while(|_| !failed.load(Ordering::Relaxed));

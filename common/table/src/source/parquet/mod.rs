@@ -1,29 +1,26 @@
 //! Parquet. Each column of each row group is decoded on its own, in parallel.
 
+mod group;
 mod pages;
 mod runs;
 
 use std::io::{BufReader, Read};
-use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, RecordBatch};
 use bytes::Bytes;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 use rayon::prelude::*;
 
-use self::pages::Decoder;
+use self::group::Group;
 use super::header::Header;
 use super::stored::{Cursor, Stored};
-use super::{Body, Request, Source, Wave, Waves};
-use crate::chunk::Chunk;
+use super::{Body, Request, Section, Source, Wave, Waves};
 use crate::error::{Error, Result, guarded};
 use crate::limits;
 
-/// Setting up Arrow's reader costs time in proportion to the table's width, so columns share at most this many.
-const ARROW_READERS: usize = 32;
+/// However few cells are asked for, a row group is not cut finer than this.
+const FEWEST_ROWS: usize = 256;
 
 /// Most footers are smaller, and so come from an object store in one request.
 const FOOTER_BYTES: u64 = 16 << 10;
@@ -61,16 +58,30 @@ fn damaged(name: &str) -> impl Fn(ParquetError) -> Error {
 }
 
 impl Parquet {
-    pub fn waves<'a>(&'a self, name: &'a str, requests: Vec<Request>, cells: usize) -> Waves<'a> {
-        let filled = (0..self.metadata.metadata().num_row_groups()).filter(|&group| self.rows(group) > 0);
-        let runs = super::runs(filled.collect(), cells, |&group| self.rows(group) * requests.len().max(1));
-        Box::new(runs.into_iter().map(move |groups| {
-            let block = |&group: &usize| {
-                let file = Arc::new(self.file(group, &requests)?);
-                Ok((self.rows(group), self.read(&file, group, &requests).map_err(damaged(name))?))
+    /// The rows in each row group.
+    pub fn lengths(&self) -> Vec<usize> {
+        (0..self.metadata.metadata().num_row_groups()).map(|group| self.rows(group)).collect()
+    }
+
+    pub fn waves<'a>(&'a self, name: &'a str, groups: Section, requests: Vec<Request>, cells: usize) -> Waves<'a> {
+        let groups = groups.take_while(|&group| group < self.metadata.metadata().num_row_groups());
+        let step = (cells / requests.len().max(1)).max(FEWEST_ROWS);
+        let runs = super::runs(groups.filter(|&group| self.rows(group) > 0).collect(), step, |&group| self.rows(group));
+        // A run of several groups is one wave, and a long group is several.
+        let steps = runs.into_iter().flat_map(move |run| vec![run.clone(); self.rows(run[0]).div_ceil(step)]);
+        let mut long: Option<(usize, Group)> = None;
+        Box::new(steps.map(move |run| {
+            let open = |group: usize| {
+                Group::open(self, self.file(group, &requests)?, group, &requests, step).map_err(damaged(name))
             };
-            let blocks = guarded(name, || groups.par_iter().map(block).collect::<Result<_>>());
-            let blocks = blocks.map_err(|error| self.stored.explain(error))?;
+            let read = || match run[..] {
+                [group] if self.rows(group) > step => {
+                    let reader = long.take().filter(|long| long.0 == group).map_or_else(|| open(group), |l| Ok(l.1));
+                    Ok(vec![long.insert((group, reader?)).1.take().map_err(damaged(name))?])
+                }
+                _ => run.par_iter().map(|&group| open(group)?.take().map_err(damaged(name))).collect(),
+            };
+            let blocks = guarded(name, read).map_err(|error| self.stored.explain(error))?;
             Ok(Wave::from_blocks(requests.len(), blocks))
         }))
     }
@@ -87,38 +98,6 @@ impl Parquet {
 
     fn rows(&self, group: usize) -> usize {
         self.metadata.metadata().row_group(group).num_rows() as usize
-    }
-
-    fn read(&self, file: &Arc<File>, group: usize, requests: &[Request]) -> Result<Vec<Chunk>, ParquetError> {
-        let decoder = |(column, want): &Request| {
-            let chunk = self.metadata.metadata().row_group(group).columns().get(self.leaves[*column]?)?;
-            Decoder::new(chunk, self.metadata.schema().field(*column).data_type(), want)
-        };
-        let decoders: Vec<_> = requests.iter().map(decoder).collect();
-        let mut others: Vec<_> =
-            requests.iter().zip(&decoders).filter(|(_, d)| d.is_none()).map(|(r, _)| r.0).collect();
-        others.sort_unstable();
-        others.dedup();
-        let shares = others.par_chunks(others.len().div_ceil(ARROW_READERS).max(1));
-        let arrays: Vec<_> = shares.map(|columns| self.arrays(file, group, columns)).collect::<Result<_, _>>()?;
-        let arrays = arrays.concat();
-        let chunk = |((column, want), decoder): (&Request, Option<Decoder>)| match decoder {
-            Some(decoder) => decoder.read(file, self.rows(group)),
-            None => Ok(Chunk::from_array(&arrays[others.partition_point(|other| other < column)], want)?),
-        };
-        requests.par_iter().zip(decoders).with_max_len(1).map(chunk).collect()
-    }
-
-    /// Reads `columns`, which ascend, through Arrow's general reader.
-    fn arrays(&self, file: &File, group: usize, columns: &[usize]) -> Result<Vec<ArrayRef>, ParquetError> {
-        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), self.metadata.clone())
-            .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied()))
-            .with_row_groups(vec![group])
-            .with_batch_size(self.rows(group));
-        let batch: Option<RecordBatch> = reader.build()?.next().transpose()?;
-        let arrays = batch.map(|batch| batch.columns().to_vec()).unwrap_or_default();
-        let is_whole = arrays.len() == columns.len() && arrays.iter().all(|array| array.len() == self.rows(group));
-        is_whole.then_some(arrays).ok_or_else(|| ParquetError::EOF("a column ends early".to_owned()))
     }
 }
 

@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use arrow_array::LargeStringArray;
 use arrow_array::builder::{ArrayBuilder, LargeStringBuilder};
 use arrow_schema::DataType;
 use foldhash::HashMap;
@@ -16,17 +17,23 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use super::{File, runs};
 use crate::chunk::{Chunk, Parsed, Want};
 use crate::value::number::narrow;
-use crate::words::{Coded, IntegerCoder, NULL};
+use crate::words::{Coded, NULL};
 
-/// Reads one column of one row group.
-pub(super) struct Decoder<'a> {
-    chunk: &'a ColumnChunkMetaData,
-    as_words: bool,
+/// Reads one column of one row group, some rows at a time.
+pub(super) struct Decoder {
+    pages: Pages,
+    stored_as: Type,
+    cells: Cells,
 }
 
-impl<'a> Decoder<'a> {
-    /// `None` if the column needs the general reader.
-    pub fn new(chunk: &'a ColumnChunkMetaData, data_type: &DataType, want: &Want) -> Option<Self> {
+enum Cells {
+    Numbers(Column<f32>),
+    Words(Column<u32>, Box<Vocabulary>),
+}
+
+impl Decoder {
+    /// Whether the column can do without the general reader.
+    pub fn suits(chunk: &ColumnChunkMetaData, data_type: &DataType, want: &Want) -> bool {
         use DataType::*;
         use Encoding::{PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY};
         let value_type = if let Dictionary(_, values) = data_type { values } else { data_type };
@@ -43,85 +50,121 @@ impl<'a> Decoder<'a> {
         let is_plain =
             |encoding| matches!(encoding, PLAIN | PLAIN_DICTIONARY | RLE | RLE_DICTIONARY | Encoding::BIT_PACKED);
         let has_levels = chunk.column_descr().max_def_level() == 0 || chunk.encodings().any(|encoding| encoding == RLE);
-        let as_words = matches!(want, Want::Words);
-        (is_known && has_levels && chunk.encodings().all(is_plain)).then_some(Self { chunk, as_words })
+        is_known && has_levels && chunk.encodings().all(is_plain)
     }
 
-    pub fn read(&self, file: &Arc<File>, rows: usize) -> Result<Chunk, ParquetError> {
+    pub fn new(file: &Arc<File>, chunk: &ColumnChunkMetaData, rows: usize, want: &Want) -> Result<Self, ParquetError> {
         let pages = Pages {
-            reader: SerializedPageReader::new(file.clone(), self.chunk, rows, None)?,
-            rows,
-            has_levels: self.chunk.column_descr().max_def_level() > 0,
+            reader: SerializedPageReader::new(file.clone(), chunk, rows, None)?,
+            rows_left: rows,
+            has_levels: chunk.column_descr().max_def_level() > 0,
         };
-        if self.as_words {
-            return Ok(Chunk::Words(Box::new(match self.chunk.column_type() {
-                Type::INT32 => pages.integer_words(|bytes| i32::from_le_bytes(bytes).into())?,
-                Type::INT64 => pages.integer_words(i64::from_le_bytes)?,
-                _ => pages.words()?,
-            })));
+        let cells = match want {
+            Want::Words => Cells::Words(Column::new(NULL), Box::default()),
+            _ => Cells::Numbers(Column::new(f32::NAN)),
+        };
+        Ok(Self { pages, stored_as: chunk.column_type(), cells })
+    }
+
+    /// The next `rows` rows.
+    pub fn take(&mut self, rows: usize) -> Result<Chunk, ParquetError> {
+        let pages = &mut self.pages;
+        Ok(match &mut self.cells {
+            Cells::Numbers(column) => {
+                let plain: Plain<f32> = match self.stored_as {
+                    Type::INT32 => &mut fixed(|bytes| i32::from_le_bytes(bytes) as f32),
+                    Type::INT64 => &mut fixed(|bytes| i64::from_le_bytes(bytes) as f64 as f32),
+                    Type::FLOAT => &mut fixed(|bytes| narrow(f32::from_le_bytes(bytes).into())),
+                    _ => &mut fixed(|bytes| narrow(f64::from_le_bytes(bytes))),
+                };
+                Chunk::Numbers(column.take(pages, rows, plain)?, Parsed::default())
+            }
+            Cells::Words(column, vocabulary) => {
+                vocabulary.forget_unused(column);
+                let words = &mut vocabulary.words;
+                let mut take = |plain: Plain<u32>| column.take(pages, rows, plain);
+                let codes = match self.stored_as {
+                    Type::INT32 => take(&mut integers(words, |bytes| i32::from_le_bytes(bytes).into())),
+                    Type::INT64 => take(&mut integers(words, i64::from_le_bytes)),
+                    _ => take(&mut |data, out| texts(words, data, out)),
+                }?;
+                Chunk::Words(Coded { codes, dictionary: vocabulary.array() }.into())
+            }
+        })
+    }
+}
+
+/// Decodes values of `N` bytes each.
+fn fixed<T, const N: usize>(mut value: impl FnMut([u8; N]) -> T) -> impl FnMut(&[u8], &mut [T]) -> Option<()> {
+    move |data, out| {
+        let cells = data.as_chunks().0.get(..out.len())?;
+        out.iter_mut().zip(cells).for_each(|(slot, &bytes)| *slot = value(bytes));
+        Some(())
+    }
+}
+
+fn integers<const N: usize>(
+    words: &mut LargeStringBuilder,
+    value: impl Fn([u8; N]) -> i64,
+) -> impl FnMut(&[u8], &mut [u32]) -> Option<()> {
+    let mut known = HashMap::default();
+    fixed(move |bytes| *known.entry(value(bytes)).or_insert_with_key(|value| append(words, &value.to_string())))
+}
+
+fn texts(words: &mut LargeStringBuilder, mut data: &[u8], out: &mut [u32]) -> Option<()> {
+    let mut known = HashMap::default();
+    for slot in out {
+        let length = u32::from_le_bytes(data.split_off(..4)?.try_into().ok()?);
+        let word = data.split_off(..length as usize)?;
+        *slot = *known.entry(word).or_insert_with(|| append(words, &String::from_utf8_lossy(word)));
+    }
+    Some(())
+}
+
+fn append(words: &mut LargeStringBuilder, word: &str) -> u32 {
+    words.append_value(word);
+    words.len() as u32 - 1
+}
+
+/// The words that a column's codes stand for: the dictionary page's, then those of pages that use none.
+struct Vocabulary {
+    words: LargeStringBuilder,
+    /// As last handed out, which blocks share until a word is added.
+    shared: Option<LargeStringArray>,
+}
+
+impl Default for Vocabulary {
+    fn default() -> Self {
+        Self { words: LargeStringBuilder::with_capacity(0, 0), shared: None }
+    }
+}
+
+impl Vocabulary {
+    fn array(&mut self) -> LargeStringArray {
+        self.shared.take_if(|shared| arrow_array::Array::len(shared) != self.words.len());
+        self.shared.get_or_insert_with(|| self.words.finish_cloned()).clone()
+    }
+
+    /// Drops the words of pages that have been handed out, once they outnumber those that are still needed.
+    fn forget_unused(&mut self, column: &mut Column<u32>) {
+        if self.words.len() <= 2 * (column.dictionary.len() + column.cells.len() - column.taken) {
+            return;
         }
-        let values = match self.chunk.column_type() {
-            Type::INT32 => pages.fixed(f32::NAN, |bytes| i32::from_le_bytes(bytes) as f32),
-            Type::INT64 => pages.fixed(f32::NAN, |bytes| i64::from_le_bytes(bytes) as f64 as f32),
-            Type::FLOAT => pages.fixed(f32::NAN, |bytes| narrow(f32::from_le_bytes(bytes).into())),
-            _ => pages.fixed(f32::NAN, |bytes| narrow(f64::from_le_bytes(bytes))),
-        };
-        Ok(Chunk::Numbers(values?, Parsed::default()))
+        let (old, mut known) = (self.words.finish(), HashMap::default());
+        for code in column.dictionary.iter_mut().chain(&mut column.cells[column.taken..]).filter(|code| **code != NULL)
+        {
+            *code = *known.entry(*code).or_insert_with(|| append(&mut self.words, old.value(*code as usize)));
+        }
+        self.shared = None;
     }
 }
 
 struct Pages {
     reader: SerializedPageReader<File>,
-    rows: usize,
+    /// The rows in the pages that are not decoded yet.
+    rows_left: usize,
     /// Whether pages say which cells are null.
     has_levels: bool,
-}
-
-impl Pages {
-    /// Decodes values of `N` bytes each.
-    fn fixed<T: Cell, const N: usize>(
-        self,
-        null: T,
-        mut value: impl FnMut([u8; N]) -> T,
-    ) -> Result<Vec<T>, ParquetError> {
-        self.decode(null, &mut |data, out| {
-            let cells = data.as_chunks().0.get(..out.len())?;
-            out.iter_mut().zip(cells).for_each(|(slot, &bytes)| *slot = value(bytes));
-            Some(())
-        })
-    }
-
-    fn integer_words<const N: usize>(self, value: impl Fn([u8; N]) -> i64) -> Result<Coded, ParquetError> {
-        let mut coder = IntegerCoder::default();
-        let codes = self.fixed(NULL, |bytes| coder.code(value(bytes)))?;
-        Ok(Coded { codes, dictionary: coder.finish() })
-    }
-
-    fn words(self) -> Result<Coded, ParquetError> {
-        let mut dictionary = LargeStringBuilder::with_capacity(0, 0);
-        let codes = self.decode(NULL, &mut |mut data, out| {
-            let mut known = HashMap::default();
-            for slot in out {
-                let length = u32::from_le_bytes(data.split_off(..4)?.try_into().ok()?);
-                let word = data.split_off(..length as usize)?;
-                *slot = *known.entry(word).or_insert_with(|| {
-                    dictionary.append_value(String::from_utf8_lossy(word));
-                    dictionary.len() as u32 - 1
-                });
-            }
-            Some(())
-        })?;
-        Ok(Coded { codes, dictionary: dictionary.finish() })
-    }
-
-    fn decode<T: Cell>(self, null: T, plain: Plain<T>) -> Result<Vec<T>, ParquetError> {
-        let mut column = Column { cells: Vec::with_capacity(self.rows), dictionary: Vec::new(), null, plain };
-        let damaged = || ParquetError::General("a page is damaged".to_owned());
-        for page in self.reader {
-            column.add(&page?, self.rows, self.has_levels).ok_or_else(damaged)?;
-        }
-        (column.cells.len() == self.rows).then_some(column.cells).ok_or_else(damaged)
-    }
 }
 
 trait Cell: Copy + Default {}
@@ -131,21 +174,42 @@ impl Cell for u32 {}
 /// Fills a slice from plainly encoded values.
 type Plain<'a, T> = &'a mut dyn FnMut(&[u8], &mut [T]) -> Option<()>;
 
-struct Column<'a, T> {
+struct Column<T> {
+    /// Decoded, and handed out up to `taken`.
     cells: Vec<T>,
+    taken: usize,
     dictionary: Vec<T>,
     null: T,
-    plain: Plain<'a, T>,
 }
 
-impl<T: Cell> Column<'_, T> {
+impl<T: Cell> Column<T> {
+    fn new(null: T) -> Self {
+        Self { cells: Vec::new(), taken: 0, dictionary: Vec::new(), null }
+    }
+
+    fn take(&mut self, pages: &mut Pages, rows: usize, plain: Plain<T>) -> Result<Vec<T>, ParquetError> {
+        if self.cells.len() - self.taken < rows {
+            self.cells.drain(..std::mem::take(&mut self.taken));
+            self.cells.reserve_exact(rows - self.cells.len());
+        }
+        while self.cells.len() - self.taken < rows {
+            let added = pages.reader.next().transpose()?.and_then(|page| self.add(&page, pages, plain));
+            added.ok_or_else(|| ParquetError::General("a page is damaged".to_owned()))?;
+        }
+        if self.taken == 0 && self.cells.len() == rows {
+            return Ok(std::mem::take(&mut self.cells));
+        }
+        self.taken += rows;
+        Ok(self.cells[self.taken - rows..self.taken].to_vec())
+    }
+
     /// `None` if the page is damaged.
-    fn add(&mut self, page: &Page, rows: usize, has_levels: bool) -> Option<()> {
-        let (mut data, count) = (&page.buffer()[..], page.num_values() as usize);
+    fn add(&mut self, page: &Page, pages: &mut Pages, plain: Plain<T>) -> Option<()> {
+        let (mut data, count, has_levels) = (&page.buffer()[..], page.num_values() as usize, pages.has_levels);
         let levels = match page {
             Page::DictionaryPage { .. } => {
                 self.dictionary = vec![self.null; Some(count).filter(|&count| count <= data.len())?];
-                return (self.plain)(data, &mut self.dictionary);
+                return plain(data, &mut self.dictionary);
             }
             Page::DataPage { .. } if !has_levels => &[],
             Page::DataPage { .. } => {
@@ -158,7 +222,8 @@ impl<T: Cell> Column<'_, T> {
             }
         };
         let start = self.cells.len();
-        self.cells.resize(Some(start + count).filter(|&end| end <= rows)?, T::default());
+        pages.rows_left = pages.rows_left.checked_sub(count)?;
+        self.cells.resize(start + count, T::default());
         let mut is_filled = vec![0_u8; if has_levels { count } else { 0 }];
         runs::decode(levels, 1, &[0, 1], &mut is_filled)?;
         let ones = |marks: &[u8]| usize::from(marks.iter().sum::<u8>());
@@ -166,7 +231,7 @@ impl<T: Cell> Column<'_, T> {
         let cells = &mut self.cells[start..];
         match page.encoding() {
             _ if filled == 0 => {}
-            Encoding::PLAIN => (self.plain)(data, &mut cells[..filled])?,
+            Encoding::PLAIN => plain(data, &mut cells[..filled])?,
             Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY => {
                 let width = usize::from(*data.split_off_first()?);
                 runs::decode(data, width, &self.dictionary, &mut cells[..filled])?;
