@@ -121,7 +121,7 @@ mod tests {
             (rows, values, step) in (1..4000_u64, prop_oneof![2..9_u64, 9..9000_u64], 256..900_usize),
             (dictionary_bytes, page_rows, group_rows) in (1..5000_usize, 20..1200_usize, 200..4000_usize),
         ) {
-            let draws = || (0..rows).map(|row| (keyed(1, row) % 5 > 0).then(|| (keyed(0, row) % values) as i64));
+            let draws = || (0..rows).map(|row| (keyed(1, row) % 5 < 4).then(|| (keyed(0, row) % values) as i64));
             let arrays: [ArrayRef; 4] = [
                 Arc::new(Float64Array::from_iter(draws().map(|draw| Some(draw? as f64)))),
                 Arc::new(Int64Array::from_iter(draws())),
@@ -137,7 +137,7 @@ mod tests {
             let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
             writer.write(&batch).unwrap();
             let spelled = |spell: fn(i64) -> String, null: &str| Vec::from_iter(draws().map(|draw| draw.map_or(null.into(), spell)));
-            let (number, truth): (fn(i64) -> String, fn(i64) -> String) = (|n| n.to_string(), |n| (n > 1).to_string());
+            let (number, truth) = (|n: i64| n.to_string(), |n: i64| (n > 1).to_string());
             let written = [spelled(number, "NaN"), spelled(number, ""), spelled(number, ""), spelled(truth, "")];
             prop_assert_eq!(read(&writer.into_inner().unwrap(), 4 * step), written);
         }
