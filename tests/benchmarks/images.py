@@ -59,7 +59,8 @@ def pytorch(images, width, steps, layout):
     for _ in range(steps):
         start = time.perf_counter()
         real = images[torch.randint(len(images), (BATCH,))] / 127.5 - 1
-        fake = generator(torch.randn(BATCH, 100))
+        noise = torch.randn_like(real)
+        real, fake = real + noise, generator(torch.randn(BATCH, 100)) + noise
         discriminator.requires_grad_(True)
         (softplus(-discriminator(real)).mean() + softplus(discriminator(fake.detach())).mean()).backward()
         judges.step()

@@ -21,7 +21,7 @@ pub use allowed::Allowed;
 pub use cursor::{Cursor, bytes_read};
 pub use draft::Draft;
 pub use file::{File, FileRef};
-pub use litter::{before_littering, remove_litter};
+pub use litter::{Litter, before_littering, remove_litter};
 pub use location::{Location, Url, is_url, shown};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

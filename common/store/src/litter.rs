@@ -27,7 +27,7 @@ pub fn remove_litter() {
 }
 
 /// Something that is removed when this is dropped, or by [`remove_litter`].
-pub(crate) struct Litter(u64);
+pub struct Litter(u64);
 
 impl Litter {
     /// `make` gives the thing, and what removes it. No signal falls between making it and taking note of it.

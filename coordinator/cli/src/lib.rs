@@ -26,6 +26,7 @@ mod comparison;
 mod data;
 mod error;
 mod evaluation;
+mod images;
 mod intake;
 mod interrupt;
 mod model;

@@ -50,7 +50,8 @@ impl Model {
     /// Reads a model file, which may be in an object store.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let bytes = read(path).map_err(|cause| Error::ModelUnreadable { path: path.into(), cause })?;
+        let is_model = |start: &[u8]| !matches!(rarebag_model::Model::from_bytes(start), Err(FileError::NotAModel));
+        let bytes = read(path, is_model).map_err(|cause| Error::ModelUnreadable { path: path.into(), cause })?;
         let model = decode(&bytes);
         model.map_err(|cause| Error::ModelFile { path: path.into(), cause })
     }
@@ -226,8 +227,8 @@ fn decode(bytes: &[u8]) -> Result<Model, FileError> {
     agrees.then(|| model.into()).ok_or_else(|| FileError::Damaged("its label does not fit what it predicts".into()))
 }
 
-/// Reads no further than the start of a file that is not a model, such as a table given in its place.
-fn read(path: &Path) -> io::Result<Vec<u8>> {
+/// Reads no further than the start of a file of another kind, such as a table given in its place.
+pub(crate) fn read(path: &Path, has_magic: fn(&[u8]) -> bool) -> io::Result<Vec<u8>> {
     let (mut file, size): (Box<dyn Read>, _) = match Location::parse(path)? {
         // It may be a pipe, or a device without end.
         Location::Local(path) => (Box::new(std::fs::File::open(&path)?), path.metadata()?.len()),
@@ -235,7 +236,7 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     };
     let mut bytes = Vec::new();
     (&mut file).take(16).read_to_end(&mut bytes)?;
-    if !matches!(rarebag_model::Model::from_bytes(&bytes), Err(FileError::NotAModel)) {
+    if has_magic(&bytes) {
         if size > MAX_FILE_BYTES {
             return Err(io::Error::other(format!("it is over the limit of {} GiB", MAX_FILE_BYTES >> 30)));
         }

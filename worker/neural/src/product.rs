@@ -152,6 +152,7 @@ fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
             for term in 0..right.depth {
                 let (vectors, factors) =
                     (load(simd, &right.values[term * right.stride..]), &values[term * stride..][..ROWS]);
+                prefetch(simd, factors, 2 * LANES);
                 for row in 0..ROWS {
                     add_multiple(&mut sums[row], &vectors, factors[row]);
                 }
@@ -165,6 +166,23 @@ fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
         }
     }
     ROWS
+}
+
+/// Asks for what a later tile needs. A wide matrix's rows are a page apart, which the CPU does not foresee.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+fn prefetch<S: Simd>(simd: S, values: &[f32], ahead: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(sse2) = simd.level().as_sse2() {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn ask(sse2: Sse2, address: *const f32) {
+                _mm_prefetch::<_MM_HINT_T1>(address.cast());
+            }
+        );
+        ask(sse2, values.as_ptr().wrapping_add(ahead));
+    }
 }
 
 #[inline(always)]

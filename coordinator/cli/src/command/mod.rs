@@ -6,6 +6,7 @@ mod embedded;
 mod evaluate;
 mod export;
 pub(crate) mod flags;
+mod images;
 mod inspect;
 mod predict;
 pub(crate) mod progress;
@@ -57,6 +58,7 @@ enum Command {
     Export(export::Export),
     Serve(serve::Serve),
     Stream(Box<stream::Stream>),
+    Images(Box<images::Images>),
     /// Take tasks from a broker until stopped
     Worker(worker::Args),
     /// Show a broker's workers, jobs, queue depth and failed tasks
@@ -81,6 +83,7 @@ impl Command {
             Self::Export(command) => command.run(console),
             Self::Serve(command) => command.run(console),
             Self::Stream(command) => command.run(console),
+            Self::Images(command) => command.run(console),
             Self::Worker(args) => args.run(console),
             Self::Status(args) => args.run(console),
             Self::Completions { shell } => {

@@ -38,6 +38,19 @@ impl Bar {
         self.0.iter().for_each(|bar| bar.set_message(format!("{} rows", indicatif::HumanCount(rows as u64))));
     }
 
+    /// Turns into a bar of steps, with the time that is left.
+    pub fn count_steps(&self, done: usize, total: usize) {
+        let Some(bar) = &self.0 else { return };
+        let is_first = bar.length().is_none();
+        bar.set_position(done as u64);
+        if is_first {
+            bar.set_length(total as u64);
+            bar.set_style(style("{spinner} [{bar:30}] {pos}/{len}, {eta} left {wide_msg}"));
+            bar.set_message("");
+            bar.reset_eta();
+        }
+    }
+
     /// Turns into a bar of `dispatcher`'s tasks once they start.
     pub fn follow(&self, job: JobName, dispatcher: Dispatcher) -> Dispatcher {
         let Some(bar) = self.0.as_ref().map(ProgressBar::downgrade) else { return dispatcher };

@@ -149,6 +149,20 @@ impl Chart {
         chart
     }
 
+    /// Losses against steps, with one colour for each line.
+    pub fn of_losses(lines: &[Vec<(f64, f64)>]) -> Self {
+        let caption = "A discriminator that can only guess has a loss of 1.39, the dashed line. Near 0, it has won.";
+        let mut chart = Self::new("losses", "Losses", caption, ["Steps", "Loss"]);
+        let (last, most) = lines.iter().flatten().fold((5.0, 2.0), |(x, y), point| (point.0.max(x), point.1.max(y)));
+        let (steps, high) = (5.0 * round_step(last), 5.0 * round_step(most));
+        (chart.range, chart.rows) = ((0.0, high), Some(steps));
+        chart.guide = chart.path([0.0, high].map(|across| (across, 4_f64.ln())));
+        for (colour, line) in lines.iter().enumerate() {
+            chart.line(colour, line.iter().map(|&(step, loss)| (high * step / steps, loss)));
+        }
+        chart
+    }
+
     /// Mean actual against mean predicted values.
     pub fn of_fit(runs: &[(f64, f64)]) -> Self {
         let caption = "Each dot is the mean of rows with similar predictions. On the dashed line they are right.";

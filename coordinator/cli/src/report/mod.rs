@@ -2,6 +2,7 @@
 
 mod chart;
 mod comparison;
+mod losses;
 mod stream;
 
 use askama::Template;
@@ -10,6 +11,7 @@ use rarebag_model::Objective;
 use serde_json::{Value, json};
 
 use self::chart::Chart;
+pub(crate) use self::losses::on_losses;
 use crate::{
     Evaluation, Inspection, Model, Trained,
     summary::text::{self, Grid, amount, interval, number, percent},
