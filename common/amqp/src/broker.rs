@@ -6,8 +6,10 @@ use std::time::Duration;
 use lapin::tcp::OwnedTLSConfig;
 use lapin::uri::{AMQPScheme, AMQPUri};
 use lapin::{Connection, ConnectionProperties, DefaultConnectionBuilder};
+use rarebag_store::Location;
 
 use crate::Error;
+use crate::locker::Locker;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Either side drops a connection after two or three of these pass in silence.
@@ -29,6 +31,7 @@ pub struct Credentials {
 pub struct Broker {
     nodes: Vec<AMQPUri>,
     ca: Option<String>,
+    payload_store: Option<Location>,
 }
 
 impl Broker {
@@ -40,7 +43,22 @@ impl Broker {
         // A password may hold a comma, so only a comma before a scheme starts another URL.
         let urls = urls.trim().replace(",amqp://", "\namqp://").replace(",amqps://", "\namqps://");
         let nodes = urls.split('\n').map(|url| node(url, &credentials)).collect::<Result<_, _>>()?;
-        Ok(Self { nodes, ca: credentials.ca })
+        Ok(Self { nodes, ca: credentials.ca, payload_store: None })
+    }
+
+    /// Has large tasks and outcomes wait in `folder`, between a job and those workers that are given the same.
+    pub fn with_payload_store(self, folder: Location) -> Self {
+        Self { payload_store: Some(folder), ..self }
+    }
+
+    pub(crate) fn locker(&self, job: u64) -> Option<Locker> {
+        self.payload_store.as_ref().map(|folder| Locker::new(folder, job))
+    }
+
+    /// Fails if there is a payload store that cannot be written to.
+    pub(crate) fn check_payload_store(&self) -> Result<(), Error> {
+        let Some(folder) = &self.payload_store else { return Ok(()) };
+        Locker::new(folder, 0).check().map_err(|cause| Error::PayloadStore(format!("{folder}: {cause}")))
     }
 
     pub(crate) fn nodes(&self) -> usize {

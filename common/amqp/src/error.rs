@@ -28,6 +28,9 @@ pub enum Error {
     /// The broker is silent.
     #[error("the broker does not answer")]
     Timeout,
+    /// The folder for large payloads is of no use.
+    #[error("--payload-store: cannot write to {0}")]
+    PayloadStore(String),
     /// The system has no threads to spare.
     #[error("cannot start threads: {0}")]
     Threads(String),

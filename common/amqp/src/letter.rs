@@ -3,6 +3,7 @@
 use rarebag_protocol::{Attempt, Failure};
 use serde::{Deserialize, Serialize};
 
+use crate::locker::Payload;
 use crate::{FailedTask, JobStatus, WorkerStatus};
 
 /// A message between two processes of one release.
@@ -10,8 +11,9 @@ use crate::{FailedTask, JobStatus, WorkerStatus};
 pub(crate) enum Letter {
     /// Job to any worker: there is work.
     Ticket(Ticket),
-    /// Worker to job: this slot is free. Repeated each second until it is answered.
-    Claim { attempt: Attempt, ticket: u64 },
+    /// Worker to job: this slot is free. Repeated each second until it is answered. `locker` names the payload store that
+    /// the worker can use.
+    Claim { attempt: Attempt, ticket: u64, locker: Option<u64> },
     /// Job to worker: the answer to a claim.
     Order(Attempt, Order),
     /// Job to worker: no order is coming, unless it has come already.
@@ -54,15 +56,15 @@ pub(crate) struct Label {
 pub(crate) struct Order {
     pub label: Label,
     pub alone: bool,
-    #[serde(with = "serde_bytes")]
-    pub task: Vec<u8>,
+    /// Whether the outcome may be left in the payload store.
+    pub shares_locker: bool,
+    pub task: Payload,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Answer {
     pub label: Label,
-    #[serde(with = "serde_bytes")]
-    pub outcome: Vec<u8>,
+    pub outcome: Payload,
 }
 
 /// A message that every release must understand, so that a mismatch can be named. It is JSON, and may only gain fields.

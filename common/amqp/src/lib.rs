@@ -12,6 +12,7 @@
 //! | `broker` | Where is the broker, and who are we to it? |
 //! | `topology` | Which exchange, queues and routing keys are there? |
 //! | `letter`, `parts` | What is said, and how does it fit in messages? |
+//! | `locker` | How does a large payload go around the broker? |
 //! | `session`, `link` | How is a connection used, and replaced when it breaks? |
 //! | `job`, `worker` | What does each end do? |
 //! | `queue` | How are a user's own queues read and written? |
@@ -22,6 +23,7 @@ mod error;
 mod job;
 mod letter;
 mod link;
+mod locker;
 mod parts;
 mod queue;
 mod repeats;

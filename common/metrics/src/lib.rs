@@ -15,6 +15,7 @@
 mod classes;
 mod confusion;
 mod curve;
+mod digest;
 mod estimate;
 mod metric;
 mod ranking;
@@ -25,6 +26,7 @@ mod threshold;
 pub use classes::{class_metrics, most_probable};
 pub use confusion::Confusion;
 pub use curve::{CalibrationBin, Curve, Point};
+pub use digest::{Digest, Standing};
 pub use estimate::Estimate;
 pub use metric::{Metric, Metrics};
 pub use ranking::Ranking;

@@ -2,12 +2,14 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 use std::time::Duration;
 
 use anyhow::Context;
 use clap::Args;
 use rarebag_amqp::{Broker, Credentials, Job, QueueName, Series, Withdrawal};
 use rarebag_coordinator::Dispatcher;
+use rarebag_store::Location;
 use tokio::runtime::Runtime;
 
 use crate::JobName;
@@ -18,7 +20,7 @@ const HEADING: &str = "Cluster";
 
 /// How to reach a broker.
 #[derive(Args, Clone)]
-pub(crate) struct ConnectionArgs {
+pub(crate) struct AddressArgs {
     /// RabbitMQ, as amqp://USER:PASSWORD@HOST:PORT/VHOST or amqps://..; for several nodes, URLs with commas between
     #[arg(long, value_name = "URL", env = "RAREBAG_BROKER", hide_env_values = true, help_heading = HEADING)]
     broker: Option<String>,
@@ -33,7 +35,7 @@ pub(crate) struct ConnectionArgs {
     broker_ca: Option<PathBuf>,
 }
 
-impl ConnectionArgs {
+impl AddressArgs {
     /// The broker, if one is named.
     fn broker(&self) -> anyhow::Result<Option<Broker>> {
         let Some(url) = self.broker.as_deref().filter(|url| !url.is_empty()) else { return Ok(None) };
@@ -55,6 +57,44 @@ impl ConnectionArgs {
     pub fn required(&self) -> anyhow::Result<Broker> {
         Ok(self.broker()?.ok_or_else(|| Usage("name the broker with --broker URL, or in RAREBAG_BROKER".into()))?)
     }
+}
+
+/// How tasks and outcomes travel.
+#[derive(Args, Clone)]
+pub(crate) struct ConnectionArgs {
+    #[command(flatten)]
+    address: AddressArgs,
+    /// A folder or object-store URL in which tasks and outcomes of over 1 MiB wait, to spare the broker; jobs and
+    /// workers that name the same one use it
+    #[arg(long, value_name = "LOCATION", env = "RAREBAG_PAYLOAD_STORE", hide_env_values = true, help_heading = HEADING)]
+    payload_store: Option<OsString>,
+}
+
+impl ConnectionArgs {
+    fn payload_store(&self) -> anyhow::Result<Option<Location>> {
+        let given = self.payload_store.as_ref().filter(|place| !place.is_empty());
+        given.map(|place| Ok(location("--payload-store", place.as_ref())?.absolute()?)).transpose()
+    }
+
+    /// The broker, if one is named.
+    fn broker(&self) -> anyhow::Result<Option<Broker>> {
+        let is_named = self.address.broker()?.is_some();
+        if !is_named && self.payload_store()?.is_some() {
+            static WARNING: Once = Once::new();
+            WARNING.call_once(|| tracing::warn!("--payload-store has no use without --broker"));
+        }
+        is_named.then(|| self.required()).transpose()
+    }
+
+    /// The broker, for a command that cannot do without.
+    pub fn required(&self) -> anyhow::Result<Broker> {
+        Ok(self.payload_store()?.into_iter().fold(self.address.required()?, Broker::with_payload_store))
+    }
+}
+
+/// A flag's folder or URL. The flags' own parser would quote a bad one, with any secret in it.
+pub(crate) fn location(flag: &str, place: &Path) -> Result<Location, Usage> {
+    Location::parse(place).map_err(|cause| Usage(format!("{flag} {}: {cause}", rarebag_store::shown(place))))
 }
 
 /// A file's text, without the byte-order mark and the line end that editors add.
@@ -100,10 +140,11 @@ impl BrokerArgs {
         Ok(Dispatcher::new(Box::new(job)).with_worker_timeout(Duration::from_secs(self.worker_timeout.into())))
     }
 
-    /// As [`Self::dispatcher`], for work that has no end and is never resumed.
-    pub fn endless_dispatcher(&self) -> anyhow::Result<Dispatcher> {
+    /// As [`Self::dispatcher`], for work that is never resumed, and may have no end. `started` is given a way to end
+    /// each of its jobs.
+    pub fn endless_dispatcher(&self, started: fn(Withdrawal)) -> anyhow::Result<Dispatcher> {
         let Some(broker) = self.connection.broker()? else { return Ok(Dispatcher::local()) };
-        let series = Box::new(Series::start(broker)?);
+        let series = Box::new(Series::start(broker, started)?);
         Ok(Dispatcher::new(series).with_worker_timeout(Duration::from_secs(self.worker_timeout.into())))
     }
 
@@ -114,7 +155,7 @@ impl BrokerArgs {
         let split = url.rsplit_once("?queue=").or_else(|| url.rsplit_once("&queue="));
         let split = split.filter(|(_, name)| !name.contains(['&', '@']));
         let (url, name) = split.ok_or_else(|| Usage("a queue's URL must end in ?queue=NAME".into()))?;
-        let queue = QueueName::new(self.connection.at(url, "the queue")?, name);
+        let queue = QueueName::new(self.connection.address.at(url, "the queue")?, name);
         Ok(Some(queue.map_err(|error| Usage(error.to_string()))?))
     }
 }

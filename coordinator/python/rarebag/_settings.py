@@ -49,6 +49,7 @@ class Settings:
     broker_user: str | None = None
     broker_password_file: str | os.PathLike[str] | None = None
     broker_ca: str | os.PathLike[str] | None = None
+    payload_store: str | os.PathLike[str] | None = None
     worker_timeout: int | None = None
     n_jobs: int | None = None
     random_state: Seed = 0

@@ -5,6 +5,7 @@ mod broker_faults;
 mod conformance;
 mod decoders;
 mod operations;
+mod payloads;
 mod resume;
 mod same_model;
 mod scans;
@@ -18,7 +19,7 @@ use rarebag_tests::Payments;
 use rarebag_tests::cluster::{Process, Rabbit, Scene};
 
 /// Shared by every test that leaves the broker itself alone.
-pub static RABBIT: LazyLock<Rabbit> = LazyLock::new(|| Rabbit::start(1, 32, ""));
+pub static RABBIT: LazyLock<Rabbit> = LazyLock::new(|| Rabbit::start(1, 48, ""));
 
 const LOST: &str = "a worker was lost";
 

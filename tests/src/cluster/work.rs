@@ -62,8 +62,13 @@ pub struct ThreadWorker {
 impl ThreadWorker {
     /// Starts a worker with as many threads as slots.
     pub fn start(url: &str, slots: usize, executor: Executor) -> Self {
+        Self::on(broker(url), slots, executor)
+    }
+
+    /// As [`Self::start`], on a broker that may have a payload store.
+    pub fn on(broker: Broker, slots: usize, executor: Executor) -> Self {
         let worker = Arc::new(Worker::new("stand-in".into(), slots, slots, executor).expect("threads"));
-        let (serving, broker) = (worker.clone(), broker(url));
+        let serving = worker.clone();
         let thread = std::thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
             runtime.block_on(serving.serve(&broker)).expect("the broker is up");

@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::{Note, Office};
 use crate::letter::{Answer, Label, Letter, Order, Roll, Ticket};
+use crate::locker::Payload;
 use crate::session::Receipt;
 use crate::topology::{Route, TICKET_LIFE};
 use crate::{RELEASE, lock};
@@ -42,6 +43,8 @@ struct Client {
     stage: Stage,
     heard_at: Duration,
     probed_at: Duration,
+    /// The payload store that it can use.
+    locker: Option<u64>,
 }
 
 /// What lasts from wave to wave. All times are on a clock that stands still while the broker carries no messages.
@@ -125,10 +128,12 @@ impl Desk {
 
     fn read(&mut self, wave: &dyn Wave, note: Note) {
         match note {
-            Note::Letter(Letter::Claim { attempt, ticket }) => {
+            Note::Letter(Letter::Claim { attempt, ticket, locker }) => {
                 self.tickets.remove(&ticket);
                 let known = self.clients.contains_key(&attempt);
-                match self.hear(attempt).stage {
+                let client = self.hear(attempt);
+                client.locker = locker;
+                match client.stage {
                     Stage::Claimed if !known => self.claims.push_back(attempt),
                     Stage::Claimed => {}
                     // The pass travels behind the order, so the worker heeds it only if the order was lost.
@@ -184,7 +189,7 @@ impl Desk {
 
     fn hear(&mut self, attempt: Attempt) -> &mut Client {
         self.worker_seen_at = self.now;
-        let new = Client { stage: Stage::Claimed, heard_at: self.now, probed_at: self.now };
+        let new = Client { stage: Stage::Claimed, heard_at: self.now, probed_at: self.now, locker: None };
         let client = self.clients.entry(attempt).or_insert(new);
         client.heard_at = self.now;
         client
@@ -245,7 +250,8 @@ impl Desk {
             let task = label.task.checked_sub(first).filter(|&task| !entries[task].done)?;
             // Another run's answer counts only if that run built the very same task.
             let digest = entries[task].digest.unwrap_or_else(|| xxh3_128(&codec::encode(&wave.make(task))));
-            Some((task, label.coordinator, codec::decode(&outcome).ok().filter(|_| digest == label.digest)?))
+            let bytes = (digest == label.digest).then(|| self.office.collect(outcome, label.coordinator))??;
+            Some((task, label.coordinator, codec::decode(&bytes).ok()?))
         };
         let mut accepted = 0;
         for (task, coordinator, outcome) in due.into_par_iter().filter_map(check).collect::<Vec<_>>() {
@@ -294,13 +300,15 @@ impl Desk {
     }
 
     fn send_orders(&mut self, wave: &dyn Wave, orders: Vec<(Attempt, usize, bool)>, entries: &mut [Entry]) {
-        let (office, runtime) = (&self.office, Handle::current());
+        let (office, clients, runtime) = (&self.office, &self.clients, Handle::current());
         let send = |(attempt, task, alone): (Attempt, usize, bool)| {
             let bytes = codec::encode(&wave.make(task));
             let label = Label { coordinator: office.id, task: wave.first() + task, digest: xxh3_128(&bytes) };
-            let (office, letter) = (office.clone(), Letter::Order(attempt, Order { label, alone, task: bytes }));
+            let shares_locker = office.shares_locker(clients.get(&attempt).and_then(|client| client.locker));
+            let office = office.clone();
             runtime.spawn(async move {
-                office.write_to(attempt, letter).await;
+                let task = Payload::of(bytes, office.locker.as_ref().filter(|_| shares_locker)).await;
+                office.write_to(attempt, Letter::Order(attempt, Order { label, alone, shares_locker, task })).await;
                 office.note(Note::Sent(attempt));
             });
             (attempt, label)

@@ -4,7 +4,7 @@ mod desk;
 mod porter;
 mod series;
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, SystemTime};
 
@@ -19,6 +19,7 @@ use self::porter::Porter;
 pub use self::series::Series;
 use crate::letter::Letter;
 use crate::link::Link;
+use crate::locker::{Locker, Payload};
 use crate::session::{Receipt, Session, insist};
 use crate::topology::Route;
 use crate::{Broker, Error, FailedTask, JobStatus, RELEASE, WorkerStatus, hex, lock, unique};
@@ -48,6 +49,9 @@ struct Office {
     /// Tells this run of the job from others.
     id: u64,
     link: Link,
+    locker: Option<Locker>,
+    /// The size of the outcomes so far.
+    outcome_bytes: AtomicUsize,
     notes: mpsc::Sender<Note>,
     in_wave: AtomicBool,
     status: Mutex<JobStatus>,
@@ -57,6 +61,19 @@ impl Office {
     fn note(&self, note: Note) {
         // Once the desk is gone, nobody needs to know.
         let _ = self.notes.send(note);
+    }
+
+    /// Whether payloads go around the broker to a worker that can use the store `theirs`.
+    fn shares_locker(&self, theirs: Option<u64>) -> bool {
+        self.locker.as_ref().is_some_and(|own| Some(own.id()) == theirs && !own.has_failed())
+    }
+
+    /// An outcome's bytes, from this run or an earlier one. Without them, the task is done again.
+    fn collect(&self, outcome: Payload, coordinator: u64) -> Option<Vec<u8>> {
+        let give_up = |cause| self.locker.iter().filter(|_| coordinator == self.id).for_each(|own| own.give_up(&cause));
+        let bytes = outcome.collect(self.locker.as_ref()).map_err(give_up).ok()?;
+        self.outcome_bytes.fetch_add(bytes.len(), Ordering::Relaxed);
+        Some(bytes)
     }
 
     async fn write_to(&self, attempt: Attempt, letter: Letter) {
@@ -82,6 +99,7 @@ impl Job {
     /// # Errors
     /// The broker cannot be reached, or turns down a request.
     pub fn start(broker: &Broker, key: u64) -> Result<Self, Error> {
+        broker.check_payload_store()?;
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = runtime.map_err(|error| Error::Threads(error.to_string()))?;
         let span = tracing::info_span!("job", job = %hex(key));
@@ -92,6 +110,8 @@ impl Job {
             key,
             id: unique(),
             link: Link::new(),
+            locker: broker.locker(key),
+            outcome_bytes: AtomicUsize::new(0),
             notes,
             in_wave: AtomicBool::new(false),
             status,
@@ -106,6 +126,10 @@ impl Job {
     /// A way to end this job from another thread, for a process that is about to exit.
     pub fn withdrawal(&self) -> Withdrawal {
         self.withdrawal.clone()
+    }
+
+    fn outcome_bytes(&self) -> usize {
+        self.withdrawal.office.outcome_bytes.load(Ordering::Relaxed)
     }
 
     /// Leaves word of a failed task for `status`.
@@ -150,13 +174,17 @@ pub struct Withdrawal {
 }
 
 impl Withdrawal {
-    /// Deletes the job's journal and closes its inbox, which voids its tickets.
+    /// Deletes the job's journal and payloads, and closes its inbox, which voids its tickets.
     pub fn withdraw(&self) {
         // The lock makes a second caller wait until the first has finished, and keeps the runtime alive until then.
         let mut porter = lock(&self.porter);
         if let Some(porter) = porter.take() {
             porter.abort();
             let _ = self.runtime.block_on(async { timeout(FAREWELL_TIMEOUT, self.delete_journal()).await });
+            // A worker that leaves an outcome after this finds the journal gone, and removes it again.
+            if let Some(Err(cause)) = self.office.locker.as_ref().map(Locker::clear) {
+                tracing::warn!("the payload store was not cleared, which a later job will do: {cause}");
+            }
         }
     }
 

@@ -24,6 +24,8 @@ pub struct Worker {
     pool: Arc<rayon::ThreadPool>,
     /// Each attempt in hand, with the slot that waits for its order until that has come.
     attempts: Mutex<HashMap<Attempt, Option<oneshot::Sender<Option<Order>>>>>,
+    /// The coordinators with which the payload store has failed.
+    unshared: Mutex<HashSet<u64>>,
     /// Tasks share this, but one that must run alone takes it whole.
     turn: RwLock<()>,
     draining: watch::Sender<bool>,
@@ -46,6 +48,7 @@ impl Worker {
             executor,
             pool,
             attempts: Mutex::default(),
+            unshared: Mutex::default(),
             turn: RwLock::default(),
             draining: watch::Sender::new(false),
             status: Mutex::new(status),
@@ -68,6 +71,7 @@ impl Worker {
     /// # Errors
     /// The first connection failed.
     pub async fn serve(&self, broker: &Broker) -> Result<(), Error> {
+        broker.check_payload_store()?;
         let arrive = async || {
             let mailbox = Mailbox::open(broker, self.id, vec![Route::Everyone], self.link.clone()).await?;
             mailbox.session().declare(Route::Tickets).await?;
@@ -77,7 +81,7 @@ impl Worker {
         let WorkerStatus { id, slots, .. } = self.status();
         tracing::info!(worker = %id, slots, version = %RELEASE, "taking tasks from {broker}");
         tokio::select! {
-            _ = join_all((0..slots).map(|index| Slot { worker: self, index }.serve())) => {}
+            _ = join_all((0..slots).map(|index| Slot { worker: self, broker, index }.serve())) => {}
             () = self.read_mail(&mut mailbox) => {}
         }
         mailbox.session().close().await;

@@ -14,15 +14,17 @@ use tokio::time::sleep;
 
 use super::Worker;
 use crate::letter::{Answer, Letter, Order, Ticket};
+use crate::locker::{Locker, Payload, aside};
 use crate::session::{Mail, Receipt, Sorter, answer};
 use crate::topology::Route;
-use crate::{Error, hex, lock, unique};
+use crate::{Broker, Error, hex, lock, unique};
 
 /// The pause between signs of life, and between tries at anything.
 const BEAT: Duration = Duration::from_secs(1);
 
 pub(super) struct Slot<'a> {
     pub worker: &'a Worker,
+    pub broker: &'a Broker,
     pub index: usize,
 }
 
@@ -104,8 +106,11 @@ impl Slot<'_> {
     /// Repeats a claim for as long as an answer may come and is wanted.
     async fn claim(&self, ticket: Ticket, attempt: Attempt) {
         let (link, route) = (&self.worker.link, Route::Inbox(ticket.coordinator));
+        let is_shared = !lock(&self.worker.unshared).contains(&ticket.coordinator);
+        let locker = self.broker.locker(ticket.job).filter(|_| is_shared).as_ref().map(Locker::id);
         let repeat = async {
-            while link.send(route, Letter::Claim { attempt, ticket: ticket.serial }).await == Receipt::Confirmed {
+            while link.send(route, Letter::Claim { attempt, ticket: ticket.serial, locker }).await == Receipt::Confirmed
+            {
                 sleep(BEAT).await;
             }
         };
@@ -125,7 +130,13 @@ impl Slot<'_> {
 
     async fn work(&self, ticket: Ticket, attempt: Attempt, order: Order, running: &AtomicBool) {
         let (worker, coordinator) = (self.worker, Route::Inbox(ticket.coordinator));
-        let (Order { label, alone, task }, job) = (order, hex(ticket.job));
+        let (Order { label, alone, shares_locker, task }, job) = (order, hex(ticket.job));
+        let locker = self.broker.locker(ticket.job).filter(|_| shares_locker);
+        let Ok(task) = collect(task, locker.clone()).await else {
+            lock(&worker.unshared).insert(ticket.coordinator);
+            self.deliver(coordinator, || Letter::Released(attempt)).await;
+            return;
+        };
         let turn = if alone { (Some(worker.turn.write().await), None) } else { (None, Some(worker.turn.read().await)) };
         // Confirmed before the work starts, so that a task that kills this process at once still takes the blame.
         running.store(true, Ordering::Relaxed);
@@ -139,8 +150,13 @@ impl Slot<'_> {
         match result {
             Ok(outcome) => {
                 lock(&worker.status).finished += 1;
+                let outcome = Payload::of(outcome, locker.as_ref()).await;
+                lock(&worker.unshared).extend(locker.iter().filter(|l| l.has_failed()).map(|_| ticket.coordinator));
                 let letter = || Letter::Answer(Answer { label, outcome: outcome.clone() });
-                self.deliver(Route::Job(ticket.job), letter).await;
+                if let (Receipt::Returned, Some(locker)) = (self.deliver(Route::Job(ticket.job), letter).await, locker)
+                {
+                    aside(locker.discard(&outcome)).await;
+                }
                 tracing::info!(%job, task = label.task, seconds = (seconds * 1e3).round() / 1e3, "task finished");
             }
             Err(failure) => {
@@ -152,9 +168,12 @@ impl Slot<'_> {
     }
 
     /// Sends until the broker either has the letter, or says that the job is gone.
-    async fn deliver(&self, route: Route, letter: impl Fn() -> Letter) {
-        while self.worker.link.connected().await.send(route, letter()).await == Receipt::Unknown {
-            sleep(BEAT).await;
+    async fn deliver(&self, route: Route, letter: impl Fn() -> Letter) -> Receipt {
+        loop {
+            match self.worker.link.connected().await.send(route, letter()).await {
+                Receipt::Unknown => sleep(BEAT).await,
+                receipt => return receipt,
+            }
         }
     }
 
@@ -171,6 +190,13 @@ impl Slot<'_> {
         });
         receiver.await.expect("the pool outlives its slots")
     }
+}
+
+/// A task's bytes. No other attempt needs this copy of them.
+async fn collect(task: Payload, locker: Option<Locker>) -> std::io::Result<Vec<u8>> {
+    let Some(locker) = locker else { return task.collect(None) };
+    let discard = locker.discard(&task);
+    aside(move || task.collect(Some(&locker)).inspect(|_| discard()).inspect_err(|cause| locker.give_up(cause))).await
 }
 
 fn run(executor: &Executor, bytes: Vec<u8>) -> Result<Vec<u8>, Failure> {

@@ -6,13 +6,13 @@ use rarebag_amqp::{FailedTask, JobStatus, Status, WorkerStatus};
 use serde::Serialize;
 
 use super::console::Console;
-use crate::broker::{ConnectionArgs, runtime};
+use crate::broker::{AddressArgs, runtime};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  rarebag status --broker amqp://localhost")]
 pub(crate) struct Args {
     #[command(flatten)]
-    connection: ConnectionArgs,
+    connection: AddressArgs,
 }
 
 impl Args {

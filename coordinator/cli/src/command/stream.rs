@@ -183,7 +183,7 @@ impl Stream {
                 "without --id, a crash just after a checkpoint may leave its last messages to be learnt again"
             );
         }
-        let (label, dispatcher) = (roles.label.clone(), self.broker.endless_dispatcher()?);
+        let (label, dispatcher) = (roles.label.clone(), self.broker.endless_dispatcher(drop)?);
         let mut service = Service { roles, settings, keep, dispatcher, stream: None, outputs };
         service.resume()?;
         let read = match (queue, &self.source[..]) {
