@@ -56,7 +56,7 @@ impl Input {
 
     /// The most memory that work on this input may take.
     pub fn memory(&self) -> Memory {
-        self.options.memory.unwrap_or_else(Memory::of_machine)
+        self.options.ceiling()
     }
 
     /// Fails if a file has changed since it was opened. Each reading checks that too, but only of the file in hand.

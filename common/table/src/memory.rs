@@ -30,6 +30,15 @@ impl Memory {
     pub const fn bytes(self) -> u64 {
         self.0
     }
+
+    /// Refuses to hold `bytes` beside the program, if they do not fit. `why` says why they would have to be held.
+    pub(crate) fn check(self, why: &str, bytes: u64) -> Result<(), String> {
+        let needed = Self(bytes.saturating_add(Self::LEAST.0 / 2));
+        if needed <= self {
+            return Ok(());
+        }
+        Err(format!("{why}, which needs about {needed} of memory, and the ceiling is {self}; raise --memory"))
+    }
 }
 
 fn machine_limit() -> Option<u64> {

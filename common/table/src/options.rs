@@ -107,3 +107,9 @@ pub struct Roles {
     /// Columns to use even though they look like ids.
     pub include: Vec<String>,
 }
+
+impl ReadOptions {
+    pub(crate) fn ceiling(&self) -> Memory {
+        self.memory.unwrap_or_else(Memory::of_machine)
+    }
+}

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_array::builder::LargeStringBuilder;
 
+use super::Source;
 use super::header::{Header, Heading};
+use super::passages::{self, Grammar, Passage, whole_lines};
 use super::stored::Text;
-use super::{Source, memory};
 use crate::chunk::Storage;
 use crate::error::{Error, Result, counted, quote};
 use crate::limits;
@@ -19,12 +20,16 @@ struct Attribute {
     heading: Heading,
     /// The value where a sparse row gives none.
     zero: String,
-    cells: LargeStringBuilder,
 }
 
-/// The lines that are neither blank nor comments, with their numbers.
-fn lines(text: &str) -> impl Iterator<Item = (&str, usize)> {
-    text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('%'))
+struct Arff {
+    attributes: Vec<Attribute>,
+    data_line: usize,
+}
+
+/// The lines that are neither blank nor comments.
+fn filled<'a>(lines: impl Iterator<Item = (&'a str, usize)>) -> impl Iterator<Item = (&'a str, usize)> {
+    lines.map(|(line, number)| (line.trim(), number)).filter(|(line, _)| !line.is_empty() && !line.starts_with('%'))
 }
 
 fn after<'a>(line: &'a str, keyword: &str) -> Option<&'a str> {
@@ -32,31 +37,65 @@ fn after<'a>(line: &'a str, keyword: &str) -> Option<&'a str> {
 }
 
 pub(super) fn begins(start: &str) -> bool {
-    lines(start).next().is_some_and(|(line, _)| after(line, "@relation").or(after(line, "@attribute")).is_some())
+    filled(start.lines().zip(1..))
+        .next()
+        .is_some_and(|(line, _)| after(line, "@relation").or(after(line, "@attribute")).is_some())
 }
 
-pub(super) fn open(text: &Text) -> Result<Source> {
-    let (whole, name) = (text.whole()?, &text.stored.name);
-    let (mut lines, mut attributes) = (lines(&whole), Vec::new());
-    loop {
-        let (line, number) = lines.next().ok_or_else(|| Error::table(name, "it has no @data line"))?;
-        if let Some(declaration) = after(line, "@attribute") {
-            attributes.push(attribute(declaration).map_err(|problem| text.fault(number, problem))?);
-        } else if after(line, "@data").is_some() {
-            break;
-        } else if !line.starts_with('@') {
-            return Err(text.fault(number, "a row stands above the @data line"));
+pub(super) fn open(text: Text) -> Result<Source> {
+    let (arff, mut rows) = (Arff::declared_in(&text)?, 0);
+    let length = passages::survey(
+        &text,
+        whole_lines,
+        |passage| Ok(arff.rows(passage).count()),
+        |more| {
+            rows += more;
+            let fits = limits::check_shape(rows as u64, arff.attributes.len(), text.stored.size / 16);
+            fits.map_err(|problem| Error::table(&text.stored.name, problem))
+        },
+    )?;
+    let header =
+        Header::new(arff.attributes.iter().map(|attribute| attribute.heading.clone()).collect(), Naming::Header);
+    Ok(passages::source(text, arff, header, rows, length))
+}
+
+impl Arff {
+    fn declared_in(text: &Text) -> Result<Self> {
+        let mut attributes = Vec::new();
+        for passage in passages::passages(text, whole_lines, 1 << 16)? {
+            for (line, number) in filled(passage?.lines()) {
+                if let Some(declaration) = after(line, "@attribute") {
+                    attributes.push(attribute(declaration).map_err(|problem| text.fault(number, problem))?);
+                    limits::check_shape(0, attributes.len(), 0).map_err(|problem| text.fault(number, problem))?;
+                } else if after(line, "@data").is_some() {
+                    return Ok(Self { attributes, data_line: number });
+                } else if !line.starts_with('@') {
+                    return Err(text.fault(number, "a row stands above the @data line"));
+                }
+            }
         }
+        Err(Error::table(&text.stored.name, "it has no @data line"))
     }
-    let lines: Vec<_> = lines.collect();
-    limits::check_shape(lines.len() as u64, attributes.len(), text.stored.size / 16)
-        .map_err(|p| Error::table(name, p))?;
-    for &(line, number) in &lines {
-        add_row(line, &mut attributes).map_err(|problem| text.fault(number, problem))?;
+
+    fn rows<'a>(&self, passage: &'a Passage) -> impl Iterator<Item = (&'a str, usize)> {
+        filled(passage.lines()).filter(|&(_, number)| number > self.data_line)
     }
-    let finish = |mut attribute: Attribute| (attribute.heading, Arc::new(attribute.cells.finish()) as ArrayRef);
-    let (headings, arrays) = attributes.into_iter().map(finish).unzip();
-    memory::from_arrays(name, Header::new(headings, Naming::Header), lines.len(), arrays)
+}
+
+impl Grammar for Arff {
+    fn arrays(&self, text: &Text, passage: &Passage, columns: &[usize]) -> Result<(usize, Vec<ArrayRef>)> {
+        let mut arrays: Vec<_> = columns.iter().map(|_| LargeStringBuilder::with_capacity(0, 0)).collect();
+        let mut rows = 0;
+        for (line, number) in self.rows(passage) {
+            let cells = cells(line, self.attributes.len()).map_err(|problem| text.fault(number, problem))?;
+            for (&column, array) in columns.iter().zip(&mut arrays) {
+                let cell = cells[column].as_deref().unwrap_or(&self.attributes[column].zero);
+                array.append_option(Some(cell).filter(|&cell| cell != "?" && cell != "<null>"));
+            }
+            rows += 1;
+        }
+        Ok((rows, arrays.iter_mut().map(|array| Arc::new(array.finish()) as ArrayRef).collect()))
+    }
 }
 
 fn attribute(mut declaration: &str) -> Result<Attribute, String> {
@@ -70,13 +109,14 @@ fn attribute(mut declaration: &str) -> Result<Attribute, String> {
         None if is(&["string", "date"]) => (Heading::new(&name, Storage::Text), "".into()),
         None => return Err(format!("the type {} is not numeric, a set of levels, string or date", quote(declaration))),
     };
-    Ok(Attribute { heading, zero: zero.into_owned(), cells: LargeStringBuilder::with_capacity(0, 0) })
+    Ok(Attribute { heading, zero: zero.into_owned() })
 }
 
-fn add_row(line: &str, attributes: &mut [Attribute]) -> Result<(), String> {
-    let mut cells: Vec<Option<Cow<str>>> = Vec::with_capacity(attributes.len());
+/// A row's cells. A sparse row leaves some out.
+fn cells(line: &str, width: usize) -> Result<Vec<Option<Cow<'_, str>>>, String> {
+    let mut cells: Vec<Option<Cow<str>>> = Vec::with_capacity(width);
     if let Some(mut rest) = line.strip_prefix('{').map(str::trim_start) {
-        cells.resize(attributes.len(), None);
+        cells.resize(width, None);
         while !rest.starts_with('}') {
             let index = word(&mut rest, &[' ', '\t'])?;
             let cell = index.parse().ok().and_then(|index: usize| cells.get_mut(index));
@@ -86,20 +126,17 @@ fn add_row(line: &str, attributes: &mut [Attribute]) -> Result<(), String> {
         }
     } else {
         let mut rest = line;
-        let ends: &[char] = if line.contains(',') || attributes.len() == 1 { &[','] } else { &[' ', '\t'] };
+        let ends: &[char] = if line.contains(',') || width == 1 { &[','] } else { &[' ', '\t'] };
         while !rest.is_empty() {
             cells.push(Some(word(&mut rest, ends)?));
             rest = rest.strip_prefix(',').unwrap_or(rest);
         }
-        if cells.len() != attributes.len() {
-            let (has, wanted) = (counted(cells.len(), "cell"), counted(attributes.len(), "attribute"));
+        if cells.len() != width {
+            let (has, wanted) = (counted(cells.len(), "cell"), counted(width, "attribute"));
             return Err(format!("the row has {has}, but the file declares {wanted}"));
         }
     }
-    for (Attribute { zero, cells: column, .. }, cell) in attributes.iter_mut().zip(cells) {
-        column.append_option(Some(cell.as_deref().unwrap_or(zero)).filter(|&cell| cell != "?" && cell != "<null>"));
-    }
-    Ok(())
+    Ok(cells)
 }
 
 /// Takes a quoted word, or one that runs to any of `ends`, and the spaces around it.

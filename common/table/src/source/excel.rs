@@ -13,6 +13,9 @@ use crate::chunk::Storage;
 use crate::error::{Error, Result, guarded, quote, quote_some};
 use crate::{ReadOptions, limits, summary};
 
+/// What a sheet takes in memory, by the length of its XML.
+const BYTES_PER_XML_BYTE: u64 = 4;
+
 /// The filled cells of a sheet, by row and column.
 type Cells = Vec<(usize, usize, Data)>;
 /// The filled cells of one row, by column.
@@ -21,7 +24,7 @@ type Row = Vec<(usize, Data)>;
 pub(super) fn open(stored: &Stored, options: &ReadOptions, hints: &Hints) -> Result<Source> {
     let name = &stored.name;
     let bytes: Arc<[u8]> = stored.read(stored.reader()?)?.into();
-    let (cells, note) = guarded(name, || read_sheet(stored, bytes, options.sheet.as_deref(), hints.sheet.as_deref()))?;
+    let (cells, note) = guarded(name, || read_sheet(stored, bytes, options, hints.sheet.as_deref()))?;
     let cells: Vec<_> = cells.into_iter().filter(|(row, ..)| *row >= options.skip_rows.unwrap_or(0)).collect();
     let left = cells.iter().map(|&(_, column, _)| column).min().unwrap_or(0);
     let width = cells.iter().map(|&(_, column, _)| column + 1 - left).max().unwrap_or(0);
@@ -66,19 +69,22 @@ fn cell(row: &Row, column: usize) -> &Data {
 fn read_sheet(
     stored: &Stored,
     bytes: Arc<[u8]>,
-    wanted: Option<&str>,
+    options: &ReadOptions,
     expected: Option<&str>,
 ) -> Result<(Cells, Option<String>)> {
     let name = &stored.name;
     if let Ok(mut archive) = zip::ZipArchive::new(Cursor::new(&bytes)) {
         let sizes = (0..archive.len()).filter_map(|at| archive.by_index_raw(at).ok().map(|entry| entry.size()));
-        limits::check_unpacked(sizes.fold(0, u64::saturating_add), stored.size).map_err(|p| Error::table(name, p))?;
+        let unpacked = sizes.fold(0, u64::saturating_add);
+        limits::check_unpacked(unpacked, stored.size).map_err(|p| Error::table(name, p))?;
+        let held = options.ceiling().check("a workbook is read whole", unpacked.saturating_mul(BYTES_PER_XML_BYTE));
+        held.map_err(|problem| Error::table(name, format_args!("{problem}, or save it as CSV")))?;
     }
     let problem = "it is not a workbook that can be opened; if it has a password, or is a zip archive, unpack it first";
     let mut book = calamine::open_workbook_auto_from_rs(Cursor::new(bytes)).map_err(|_| Error::table(name, problem))?;
     let all = book.sheet_names();
     let find = |name: &str| all.iter().find(|sheet| sheet.trim().eq_ignore_ascii_case(name.trim()));
-    let wanted = wanted.or(expected.filter(|name| find(name).is_some()));
+    let wanted = options.sheet.as_deref().or(expected.filter(|name| find(name).is_some()));
     let is_visible = |sheet: &&calamine::Sheet| sheet.visible == calamine::SheetVisible::Visible;
     let sheets = match wanted {
         None => book.sheets_metadata().iter().filter(is_visible).map(|sheet| sheet.name.clone()).collect(),

@@ -277,7 +277,7 @@ impl Piece {
             }
             Text::Json(objects) => std::str::from_utf8(objects).map_err(|_| Error::table(&name, NOT_UTF8))?,
         };
-        let (header, rows, mut arrays) = json::parse(objects, &name, objects.len() as u64)?;
+        let (header, rows, mut arrays) = json::parse(objects, &name)?;
         let absent = hints.names.iter().filter(|name| header.find(name).is_none());
         let blanks: Vec<Heading> = absent.map(|name| Heading::new(name, Storage::Text)).collect();
         arrays.resize(arrays.len() + blanks.len(), Arc::new(LargeStringArray::new_null(rows)) as ArrayRef);

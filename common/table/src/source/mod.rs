@@ -2,6 +2,7 @@
 
 mod arff;
 mod arrow;
+mod blocks;
 mod csv;
 mod excel;
 pub(crate) mod feed;
@@ -12,6 +13,7 @@ mod layout;
 mod libsvm;
 pub(crate) mod memory;
 mod parquet;
+mod passages;
 pub(crate) mod stored;
 
 use rayon::prelude::*;
@@ -101,6 +103,18 @@ enum Body {
     Piece(csv::Piece),
     Parquet(parquet::Parquet),
     Memory(Vec<arrow_array::RecordBatch>),
+    /// With its number of rows.
+    Serial(u64, Box<dyn Serial>),
+}
+
+/// A file that is decoded from its start for each reading.
+trait Serial: Send + Sync {
+    fn waves(&self, requests: Vec<Request>, cells: usize) -> Waves<'_>;
+}
+
+/// The columns that are requested, ascending and once each.
+fn columns_of(requests: &[Request]) -> Vec<usize> {
+    Vec::from_iter(requests.iter().map(|(column, _)| *column).collect::<std::collections::BTreeSet<_>>())
 }
 
 impl Source {
@@ -125,9 +139,9 @@ impl Source {
         }
         let text = stored.text(options, hints)?;
         match options.format.unwrap_or_else(|| text_format(&text.start, &extension)) {
-            Format::JsonLines => json::open(&text),
-            Format::Arff => arff::open(&text),
-            Format::Libsvm => libsvm::open(&text),
+            Format::JsonLines => json::open(text),
+            Format::Arff => arff::open(text),
+            Format::Libsvm => libsvm::open(text),
             _ => csv::open(text, options, hints),
         }
     }
@@ -146,7 +160,7 @@ impl Source {
     /// The rows in each row group or block, where they are known without reading them.
     fn lengths(&self) -> Option<Vec<usize>> {
         match &self.body {
-            Body::Csv(_) | Body::Piece(_) => None,
+            Body::Csv(_) | Body::Piece(_) | Body::Serial(..) => None,
             Body::Parquet(parquet) => Some(parquet.lengths()),
             Body::Memory(batches) => Some(memory::blocks(batches).map(|block| block.num_rows()).collect()),
         }
@@ -156,6 +170,7 @@ impl Source {
     pub fn likely_rows(&self) -> u64 {
         match &self.body {
             Body::Csv(csv) => csv.likely_rows(),
+            Body::Serial(rows, _) => *rows,
             _ => self.lengths().into_iter().flatten().sum::<usize>() as u64,
         }
     }
@@ -167,7 +182,7 @@ impl Source {
 
     /// Whether it can only be read from its start.
     pub fn is_text(&self) -> bool {
-        matches!(self.body, Body::Csv(_) | Body::Piece(_))
+        matches!(self.body, Body::Csv(_) | Body::Piece(_) | Body::Serial(..))
     }
 
     /// Cuts the file into sections of about `rows` rows.
@@ -183,6 +198,7 @@ impl Source {
         let stored: Vec<_> = requests.iter().filter(|(column, _)| *column < width).cloned().collect();
         let waves = match &self.body {
             Body::Csv(csv) => csv.waves(stored, cells),
+            Body::Serial(_, file) => file.waves(stored, cells),
             Body::Piece(piece) => Box::new(std::iter::once(piece.wave(&stored))),
             Body::Parquet(parquet) => parquet.waves(&self.name, section, stored, cells),
             Body::Memory(batches) => memory::waves(&self.name, batches, section, stored, cells),

@@ -189,13 +189,6 @@ impl Text {
         Ok(Box::new(decoder.build(self.stored.reader()?)))
     }
 
-    pub fn whole(&self) -> Result<String> {
-        String::from_utf8(self.stored.read(self.reader()?)?).map_err(|failure| {
-            let valid = &failure.as_bytes()[..failure.utf8_error().valid_up_to()];
-            self.fault(memchr::memchr_iter(b'\n', valid).count() + 1, NOT_UTF8)
-        })
-    }
-
     /// An error at a line, counted from 1.
     pub fn fault(&self, line: usize, problem: impl std::fmt::Display) -> Error {
         Error::table(format_args!("{}, line {line}", self.stored.name), problem)

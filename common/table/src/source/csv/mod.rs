@@ -1,6 +1,5 @@
 //! Text with separated cells.
 
-mod blocks;
 mod dialect;
 mod piece;
 mod records;
@@ -10,10 +9,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::prelude::*;
 
-use self::blocks::{Block, Blocks, Fault};
 use self::dialect::Dialect;
 pub(super) use self::piece::{Piece, whole_records};
 use self::records::Records;
+use super::blocks::{self, Block, Blocks, Fault};
 use super::layout::{self, Layout, is_blank};
 use super::stored::{NOT_UTF8, Text};
 use super::{Body, Hints, Request, Source, Wave, Waves};
@@ -22,7 +21,6 @@ use crate::error::{Error, Result, counted};
 use crate::value::text::unescape;
 use crate::{ReadOptions, limits};
 
-const BLOCK_BYTES: usize = 1 << 20;
 /// How much text is looked at to find the header and guess what columns hold.
 const SAMPLE_BYTES: usize = 1 << 17;
 /// Few compressed tables unpack to more than this many times their size.
@@ -76,7 +74,9 @@ pub(super) fn open(text: Text, options: &ReadOptions, hints: &Hints) -> Result<S
 
 impl Csv {
     fn blocks(&self, size: usize) -> Result<Blocks> {
-        Blocks::new(self.text.reader()?, self.dialect, self.offset, size).map_err(Error::read(&self.text.stored.name))
+        let dialect = self.dialect;
+        Blocks::new(self.text.reader()?, move |bytes| dialect.last_record_end(bytes), self.offset, size)
+            .map_err(Error::read(&self.text.stored.name))
     }
 
     /// The first records; a few dozen at least, unless they are huge.
@@ -102,8 +102,7 @@ impl Csv {
     }
 
     pub fn waves(&self, requests: Vec<Request>, cells: usize) -> Waves<'_> {
-        // Wide rows get larger blocks, so that a block still has enough rows to be worth its bookkeeping.
-        let size = (self.layout.width * 2048).clamp(BLOCK_BYTES, limits::ROW_BYTES);
+        let size = blocks::block_bytes(self.layout.width);
         let mut blocks = match self.blocks(size) {
             Ok(blocks) => blocks,
             Err(error) => return Box::new(std::iter::once(Err(error))),

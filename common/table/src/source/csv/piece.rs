@@ -5,9 +5,9 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::Csv;
-use super::blocks::{Block, Fault};
 use super::dialect::Dialect;
 use crate::error::{Error, Result};
+use crate::source::blocks::{Block, Fault};
 use crate::source::{Request, Wave};
 
 /// What one thread parses at a time.

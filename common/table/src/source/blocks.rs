@@ -2,9 +2,13 @@
 
 use std::io::{self, Read};
 
-use super::dialect::Dialect;
+use super::stored::Reader;
 use crate::limits;
-use crate::source::stored::Reader;
+
+/// Wide rows get larger blocks, so that a block still has enough rows to be worth its bookkeeping.
+pub(super) fn block_bytes(width: usize) -> usize {
+    (width * 2048).clamp(1 << 20, limits::ROW_BYTES)
+}
 
 pub(super) struct Block {
     /// Where the block starts in the text.
@@ -19,10 +23,13 @@ pub(super) enum Fault {
     At(u64, String),
 }
 
+/// How many of the next bytes are whole records.
+type Cut = dyn FnMut(&[u8]) -> usize + Send;
+
 pub(super) struct Blocks {
     /// `None` after the end or a fault.
     reader: Option<Reader>,
-    dialect: Dialect,
+    cut: Box<Cut>,
     size: usize,
     offset: u64,
     /// The start of a record that the last block cut through.
@@ -31,9 +38,14 @@ pub(super) struct Blocks {
 
 impl Blocks {
     /// Blocks of about `size` bytes, from `offset` on.
-    pub fn new(mut reader: Reader, dialect: Dialect, offset: u64, size: usize) -> io::Result<Self> {
+    pub fn new(
+        mut reader: Reader,
+        cut: impl FnMut(&[u8]) -> usize + Send + 'static,
+        offset: u64,
+        size: usize,
+    ) -> io::Result<Self> {
         io::copy(&mut reader.by_ref().take(offset), &mut io::sink())?;
-        Ok(Self { reader: Some(reader), dialect, size, offset, rest: Vec::new() })
+        Ok(Self { reader: Some(reader), cut: Box::new(cut), size, offset, rest: Vec::new() })
     }
 
     fn read(&mut self, mut reader: Reader) -> Result<Block, Fault> {
@@ -43,7 +55,7 @@ impl Blocks {
             if fill(&mut reader, &mut bytes, wanted).map_err(Fault::Read)? < wanted {
                 return Ok(Block { offset: self.offset, bytes, is_last: true });
             }
-            let end = self.dialect.last_record_end(&bytes);
+            let end = (self.cut)(&bytes);
             if end > 0 {
                 let block_offset = self.offset;
                 (self.rest, self.reader, self.offset) = (bytes.split_off(end), Some(reader), self.offset + end as u64);
