@@ -7,6 +7,7 @@ mod command_line;
 mod compare;
 mod crossed;
 mod decisions;
+mod evaluate;
 mod images;
 mod interfaces;
 mod long_tables;

@@ -22,6 +22,8 @@ pub fn execute_within(task: &Task, allowed: &Allowed) -> Result<Outcome, String>
             let report = errand.run(allowed, grader.as_ref().map(|grader| grader as _));
             Ok(Outcome::Scan(report.map(Box::new).map_err(|error| error.to_string())))
         }
+        // What `predict` writes is the command's business, so its worker takes these tasks itself.
+        Work::Score(_) => Ok(Outcome::Score(Err("this worker only fits and scans".into()))),
         Work::Trees(lesson) if !lesson.is_valid() => Err("the task's rows, targets and weights do not agree".into()),
         Work::Trees(lesson) => {
             let (fitted, judged) = rarebag_trees::fit(lesson, task.seed);

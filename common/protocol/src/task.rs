@@ -3,7 +3,7 @@
 use rarebag_bags::{BagLesson, BagMachine};
 use rarebag_machine::{Machine, MachineLesson};
 use rarebag_model::Focusing;
-use rarebag_table::{Errand, Report};
+use rarebag_table::{Errand, Impressions, Report, Share};
 use rarebag_tree::{Fitted, Lesson};
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,32 @@ pub enum Work {
     Bags(Box<BagLesson>),
     /// Read a part of a table, and count its rows or draw some, by the pilot's grades if there is one.
     Scan(Box<(Errand, Option<Focusing>)>),
+    /// Read a part of a table, and score its rows.
+    Score(Box<ScoreOrder>),
+}
+
+/// What `predict` asks of a worker.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScoreOrder {
+    /// The rows.
+    pub share: Share,
+    /// A model file.
+    #[serde(with = "serde_bytes")]
+    pub model: Vec<u8>,
+    /// Input columns to copy.
+    pub keep: Vec<String>,
+    /// How many reasons to give for each row.
+    pub explain: usize,
+}
+
+/// What a worker makes of a [`ScoreOrder`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Scores {
+    /// The output's rows as an Arrow stream, or nothing if there are none.
+    #[serde(with = "serde_bytes")]
+    pub rows: Vec<u8>,
+    /// How they differ from training.
+    pub impressions: Impressions,
 }
 
 /// A worker's answer.
@@ -55,4 +81,6 @@ pub enum Outcome {
     },
     /// The answer to [`Work::Scan`], or why this worker cannot read the part. The coordinator may still be able to.
     Scan(Result<Box<Report>, String>),
+    /// The same for [`Work::Score`].
+    Score(Result<Box<Scores>, String>),
 }

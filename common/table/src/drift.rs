@@ -59,27 +59,41 @@ pub(crate) fn profiles(table: &Table, chances: Option<&[f32]>) -> Vec<Profile> {
 }
 
 /// An even sample of rows that arrive table by table: those whose numbers have the lowest hashes.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Watch {
+    /// The next row's number. Any will do that no other row has.
+    pub next: u64,
     rows: usize,
     hashes: Vec<u64>,
     columns: Vec<Vec<f32>>,
 }
 
+/// The highest hash in a sample of so many rows.
+fn bound(rows: usize) -> u64 {
+    (u64::MAX / rows.max(1) as u64).saturating_mul(SAMPLE as u64)
+}
+
 impl Watch {
     pub fn add(&mut self, table: &Table) {
-        let first_row = self.rows;
-        self.rows += table.rows();
-        let bound = (u64::MAX / self.rows.max(1) as u64).saturating_mul(SAMPLE as u64);
-        let hash_of = |row: usize| hash::keyed(0, (first_row + row) as u64);
+        let (first, bound) = (self.next, bound(self.rows + table.rows()));
+        let hash_of = |row: usize| hash::keyed(0, first + row as u64);
         let rows: Vec<usize> = (0..table.rows()).filter(|&row| hash_of(row) <= bound).collect();
-        self.columns = table.gather(&rows, |feature, mut values| {
-            let earlier = self.columns.get(feature).into_iter().flatten().zip(&self.hashes);
-            values.extend(earlier.filter(|&(_, &hash)| hash <= bound).map(|(&value, _)| value));
-            values
-        });
-        let earlier = self.hashes.iter().copied().filter(|&hash| hash <= bound);
-        self.hashes = rows.into_iter().map(hash_of).chain(earlier).collect();
+        let (columns, hashes) = (table.gather(&rows, |_, values| values), rows.into_iter().map(hash_of).collect());
+        self.merge(Self { next: first + table.rows() as u64, rows: table.rows(), hashes, columns });
+    }
+
+    /// Takes in a sample of later rows.
+    pub fn merge(&mut self, later: Self) {
+        (self.next, self.rows) = (later.next, self.rows + later.rows);
+        self.hashes.extend(later.hashes);
+        self.columns.resize(self.columns.len().max(later.columns.len()), Vec::new());
+        let bound = bound(self.rows);
+        for (values, more) in self.columns.iter_mut().zip(later.columns.into_iter().chain(std::iter::repeat(vec![]))) {
+            values.extend(more);
+            let mut hashes = self.hashes.iter();
+            values.retain(|_| hashes.next().is_some_and(|&hash| hash <= bound));
+        }
+        self.hashes.retain(|&hash| hash <= bound);
     }
 
     /// Whether a feature is far from its profile.

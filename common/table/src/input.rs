@@ -71,7 +71,11 @@ impl Input {
     }
 
     pub(crate) fn stored(stored: Stored, options: ReadOptions) -> Self {
-        Self { content: Content::Files(vec![(stored, Vec::new())]), options }
+        Self::partitioned(stored, Vec::new(), options)
+    }
+
+    pub(crate) fn partitioned(stored: Stored, partitions: Vec<(String, String)>, options: ReadOptions) -> Self {
+        Self { content: Content::Files(vec![(stored, partitions)]), options }
     }
 
     pub(crate) fn piece(piece: Piece, options: ReadOptions) -> Self {

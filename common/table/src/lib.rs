@@ -1,7 +1,7 @@
 //! Files to typed columns and back.
 //!
 //! An [`Input`] is read in one of two ways. [`Input::learn`] works out what each column is, and records that in a
-//! [`Schema`]. [`Input::features`], [`Input::stream`], [`Input::labelled`] and [`RowReader`] then read other rows by
+//! [`Schema`]. [`Input::features`], [`Input::scoring`], [`Input::labelled`] and [`RowReader`] then read other rows by
 //! that schema. An [`Output`] takes the results.
 
 mod apply;
@@ -33,7 +33,8 @@ mod view;
 mod words;
 
 pub use apply::{
-    Arrivals, BagFeatures, ClosedSchema, Features, Kept, Labelled, OpenSchema, Part, PartReader, RowReader,
+    Arrivals, BagFeatures, ClosedSchema, Features, Impressions, Kept, Labelled, OpenSchema, Part, PartReader,
+    RowReader, Scoring, Share, Span, SpanReader, Wanted,
 };
 pub use bags::{Bagging, Bags};
 pub use dataset::{Dataset, Target};

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, VariantNames};
 
+use crate::Memory;
+
 /// Settles what a file does not make plain. Everything left at `None` is worked out from the file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ReadOptions {
@@ -24,7 +26,7 @@ pub struct ReadOptions {
     pub dates: Option<DateOrder>,
     /// The most memory that the process may take. The default is the machine's or its container's.
     #[serde(skip)]
-    pub memory: Option<crate::Memory>,
+    pub memory: Option<Memory>,
 }
 
 /// A file format. Any of them may also be compressed with gzip or zstd.

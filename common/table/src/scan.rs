@@ -5,7 +5,7 @@ use crate::cells::Context;
 use crate::error::{Error, Result, quote};
 use crate::schema::Naming;
 use crate::source::header::Header;
-use crate::source::{ABSENT, Request, Source, WHOLE, Wave};
+use crate::source::{ABSENT, Request, Section, Source, WHOLE, Wave};
 use crate::value::number::Clues;
 
 /// Reads the columns of an opened input.
@@ -90,15 +90,25 @@ impl Scanner {
 
     /// Reads the requested columns, about `cells` cells at a time.
     pub fn waves<'a>(&'a self, requests: &'a [Request], cells: usize) -> impl Iterator<Item = Result<(Wave, Places)>> {
-        self.sources.iter().flat_map(move |(source, own)| {
-            let own_request = |(column, want): &Request| (own.get(*column).copied().unwrap_or(ABSENT), want.clone());
-            let mut next_row = 0;
-            source.waves(WHOLE, requests.iter().map(own_request).collect(), cells).map(move |wave| {
-                let wave = wave?;
-                let run = (source.name.clone(), next_row, wave.rows.iter().sum());
-                next_row += run.2;
-                Ok((wave, Places::of_runs(vec![run])))
-            })
+        (0..self.sources.len()).flat_map(move |file| self.waves_of(file, WHOLE, requests, cells))
+    }
+
+    /// As [`Self::waves`], for a section of one file.
+    pub fn waves_of(
+        &self,
+        file: usize,
+        section: Section,
+        requests: &[Request],
+        cells: usize,
+    ) -> impl Iterator<Item = Result<(Wave, Places)>> + use<'_> {
+        let (source, own) = &self.sources[file];
+        let own_request = |(column, want): &Request| (own.get(*column).copied().unwrap_or(ABSENT), want.clone());
+        let mut next_row = source.rows_before(&section);
+        source.waves(section, requests.iter().map(own_request).collect(), cells).map(move |wave| {
+            let wave = wave?;
+            let run = (source.name.clone(), next_row, wave.rows.iter().sum());
+            next_row += run.2;
+            Ok((wave, Places::of_runs(vec![run])))
         })
     }
 

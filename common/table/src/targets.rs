@@ -37,6 +37,15 @@ pub(crate) struct Rows {
     pub weightless: usize,
 }
 
+/// What some rows cannot tell of their table.
+#[derive(Clone, Copy)]
+pub(crate) struct Sequel {
+    /// The labelled rows before them.
+    pub first_row: u64,
+    /// Whether the label is known to hold quantities.
+    pub is_quantity: bool,
+}
+
 /// As in [`Dataset`].
 pub(crate) struct Extras {
     weights: Option<Vec<f32>>,
@@ -60,11 +69,6 @@ impl Extras {
 }
 
 impl TargetColumns {
-    /// Reads these columns and `others` in one pass.
-    pub fn read(self, scanner: &Scanner, options: &ReadOptions, others: &[Request]) -> Result<Rows> {
-        self.interpret(scanner, options, scanner.all(&self.after(scanner, others))?)
-    }
-
     /// The requests for `others`, then those for these columns.
     pub fn after(self, scanner: &Scanner, others: &[Request]) -> Vec<Request> {
         let quantities = |column: usize| (column, scanner.header.columns[column].quantities());
@@ -75,11 +79,22 @@ impl TargetColumns {
 
     /// Makes sense of the cells that were read for [`Self::after`].
     pub fn interpret(self, scanner: &Scanner, options: &ReadOptions, cells: (Wave, Places)) -> Result<Rows> {
+        self.interpret_next(scanner, options, cells, None)
+    }
+
+    /// As [`Self::interpret`], where the cells may be only some of the table's.
+    pub fn interpret_next(
+        self,
+        scanner: &Scanner,
+        options: &ReadOptions,
+        cells: (Wave, Places),
+        sequel: Option<Sequel>,
+    ) -> Result<Rows> {
         let (mut wave, mut places) = cells;
         let next = |wave: &mut Wave| wave.columns.pop().expect("each request gives a column").load();
 
         let mut label = next(&mut wave).into_words();
-        let is_quantity = is_quantity(&label.tally());
+        let is_quantity = sequel.is_some_and(|sequel| sequel.is_quantity) || is_quantity(&label.tally());
         let is_blank = |word: &str| is_blank(word, is_quantity);
         let has_blanks = label.tally().iter().any(|(word, _)| is_blank(word));
         let mut keep = has_blanks.then(|| label.marks(|word| !is_blank(word)));
@@ -99,7 +114,8 @@ impl TargetColumns {
             places.kept = Some(keep);
         }
         let bags = self.bag.map(|_| next(&mut wave).into_words());
-        let groups = self.group.map(|_| groups(next(&mut wave).into_words()));
+        let groups =
+            self.group.map(|_| groups(next(&mut wave).into_words(), sequel.map_or(0, |sequel| sequel.first_row)));
         let times = self.time.map(|column| times(next(&mut wave), scanner.context(column, options, &places)));
         let extras = Extras { weights, groups, times: times.transpose()? };
         Ok(Rows { wave, places, label, extras, bags, unlabelled, weightless })
@@ -149,10 +165,14 @@ pub(crate) fn weights(cells: Chunks, context: Context, keep: &mut Option<Vec<boo
 }
 
 /// A row with no group is a group of its own.
-fn groups(words: Words) -> Vec<u64> {
+fn groups(words: Words, first_row: u64) -> Vec<u64> {
     let mut groups =
         words.map(|word| if is_missing(trim(word)) { 0 } else { xxh3_64(loosen(word).as_bytes()) }).concat();
-    groups.iter_mut().zip(0..).filter(|(group, _)| **group == 0).for_each(|(group, row)| *group = hash::keyed(0, row));
+    groups
+        .iter_mut()
+        .zip(first_row..)
+        .filter(|(group, _)| **group == 0)
+        .for_each(|(group, row)| *group = hash::keyed(0, row));
     groups
 }
 

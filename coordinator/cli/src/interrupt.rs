@@ -14,13 +14,23 @@ const TERMINATED: i32 = 143;
 /// A broker or a store that is away is not waited for any longer.
 const TIDYING: Duration = Duration::from_secs(20);
 
-static JOBS: Mutex<Vec<Withdrawal>> = Mutex::new(Vec::new());
+/// Each with whether a later run could resume it.
+static JOBS: Mutex<Vec<(Withdrawal, bool)>> = Mutex::new(Vec::new());
 
 /// Ctrl-C gives the job up. Any other end leaves it to be resumed.
 pub(crate) fn withdraw_on_interrupt(job: Withdrawal) -> anyhow::Result<()> {
-    JOBS.lock().unwrap_or_else(PoisonError::into_inner).push(job);
-    catch_signals();
+    watch(job, true);
     Ok(())
+}
+
+/// For a job that is never resumed.
+pub(crate) fn withdraw_on_any_signal(job: Withdrawal) {
+    watch(job, false);
+}
+
+fn watch(job: Withdrawal, is_resumable: bool) {
+    JOBS.lock().unwrap_or_else(PoisonError::into_inner).push((job, is_resumable));
+    catch_signals();
 }
 
 /// Ends the process as Ctrl-C does, without its unfinished outputs.
@@ -44,10 +54,11 @@ fn listen() -> anyhow::Result<()> {
             async || tokio::select! { _ = interrupt.recv() => INTERRUPTED, _ = terminate.recv() => TERMINATED };
         let status = runtime.block_on(next());
         let tidied = runtime.spawn_blocking(move || {
-            let jobs = JOBS.lock().unwrap_or_else(PoisonError::into_inner);
-            if status == INTERRUPTED && !jobs.is_empty() {
+            let mut jobs = JOBS.lock().unwrap_or_else(PoisonError::into_inner);
+            jobs.retain(|&(_, is_resumable)| status == INTERRUPTED || !is_resumable);
+            if !jobs.is_empty() {
                 tracing::warn!("interrupted: cancelling the job");
-                jobs.iter().for_each(Withdrawal::withdraw);
+                jobs.iter().for_each(|(job, _)| job.withdraw());
             }
             rarebag_store::remove_litter();
         });

@@ -35,6 +35,8 @@ mod reading;
 mod reasons;
 mod report;
 mod resampler;
+mod scoring;
+mod scoring_job;
 mod serve;
 mod stream;
 mod summary;

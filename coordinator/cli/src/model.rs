@@ -6,13 +6,12 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use arrow_array::ArrayRef;
 use rarebag_coordinator::Cancel;
 use rarebag_explain::Explainer;
 use rarebag_metrics::{Choice, Threshold};
 use rarebag_model::{FileError, MAX_FILE_BYTES, Objective, Scorer};
 use rarebag_store::{File, Location};
-use rarebag_table::{Findings, Output, RowReader, Schema, Table};
+use rarebag_table::{Output, RowReader, Schema};
 use serde_json::{Map, Value};
 
 use crate::{Data, Error, Predictions, Result, reasons::Reasoner, summary::text::plain};
@@ -123,42 +122,6 @@ impl Model {
             Ok(())
         })?;
         Predictions::join(parts, findings)
-    }
-
-    /// As [`Model::predict_with`] in bounded memory: `take` gets runs of rows in order, at least one, while the next
-    /// run is scored.
-    pub fn predict_each(
-        &self,
-        data: &Data,
-        options: &PredictOptions,
-        mut take: impl FnMut(Predictions) -> Result<()> + Send,
-    ) -> Result<Findings> {
-        if self.schema().bagging.is_some() {
-            let mut predictions = self.predict_bags(data, options)?;
-            let findings = std::mem::take(&mut predictions.findings);
-            return take(predictions).map(|()| findings);
-        }
-        let explainer = (options.explain > 0).then(|| self.explainer());
-        let shown = explainer.map_or(&[][..], Explainer::columns);
-        let keep = [&options.keep, shown].concat();
-        let mut waiting = None;
-        let findings = data.0.stream(self.schema(), Some(&self.used), &keep, |table: Table, mut kept| {
-            let cells: Vec<ArrayRef> = kept.drain(options.keep.len()..).map(|(_, cells)| cells).collect();
-            let score = || {
-                let mut part = Predictions::new(self, self.scorer().predict(&table), kept);
-                if let Some(explainer) = explainer {
-                    let reasons =
-                        Reasoner::new(&part, explainer, options.explain).explain_table(&table, &cells, options);
-                    part.explain(reasons?, options.explain.min(shown.len()));
-                }
-                if options.cancel.is_cancelled() { Err(Error::Cancelled) } else { Ok(part) }
-            };
-            let (taken, scored) = rayon::join(|| waiting.take().map(&mut take).transpose(), score);
-            waiting = Some(taken.and(scored)?);
-            Ok::<_, Error>(())
-        })?;
-        waiting.map(take).transpose()?;
-        Ok(findings)
     }
 
     /// Scores one row, given as a JSON object of column names and cells, on this thread.

@@ -9,6 +9,7 @@ mod payloads;
 mod resume;
 mod same_model;
 mod scans;
+mod scoring;
 mod sharing;
 mod worker_faults;
 

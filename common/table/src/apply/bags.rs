@@ -6,7 +6,10 @@ use super::{Kept, Opened, columns::FeatureReader};
 use crate::bags::BagColumn;
 use crate::chunk::Want;
 use crate::error::{Error, Result};
-use crate::{Bagging, Findings, Input, Schema};
+use crate::{Bagging, Findings, Input, ReadOptions, Schema};
+
+/// The memory that a row of a bag takes, and each of its cells: as it is read, and in the order of the bags.
+const BYTES: (u64, u64) = (60, 8);
 
 /// Bags to be scored.
 #[derive(Clone, Debug)]
@@ -22,8 +25,13 @@ pub struct BagFeatures {
 }
 
 impl Opened {
-    pub(super) fn bag_column(&self, bagging: &Bagging) -> Result<usize> {
+    /// The column that names the bags. Fails if they would not fit in memory.
+    pub(super) fn bag_column(&self, bagging: &Bagging, options: &ReadOptions) -> Result<usize> {
         let header = &self.scanner.header;
+        let rows: u64 = self.scanner.sources.iter().map(|(source, _)| source.likely_rows()).sum();
+        let bytes = rows.saturating_mul(BYTES.0 + BYTES.1 * header.columns.len() as u64);
+        let held = options.ceiling().check("a bag's rows may lie anywhere, so all are read at once", bytes);
+        held.map_err(|problem| Error::table(&self.scanner.name, problem))?;
         let column = self.matching.find(header, &bagging.column).filter(|&at| at < header.columns.len());
         column.ok_or_else(|| header.lacks(&self.scanner.name, &bagging.column, "it names the model's bags"))
     }
@@ -35,7 +43,7 @@ impl Input {
         let bagging = schema.bagging.as_ref().ok_or_else(|| Error::Options("the model has no bags".into()))?;
         let opened = self.open_for(schema)?;
         let (column, mut reader) =
-            (opened.bag_column(bagging)?, FeatureReader::new(&opened, schema, None, &self.options)?);
+            (opened.bag_column(bagging, &self.options)?, FeatureReader::new(&opened, schema, None, &self.options)?);
         let tasks = bagging.tasks.map(|feature| schema.feature_columns()[feature].to_owned());
         let names: Vec<String> = std::iter::once(bagging.column.clone()).chain(tasks).collect();
         let others = keep.iter().filter(|name| !names.contains(name));

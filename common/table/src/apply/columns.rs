@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::Opened;
 use crate::cells::{Context, order_clues};
@@ -35,7 +36,7 @@ struct ColumnReader<'a> {
 }
 
 /// What a column's cells have shown so far.
-#[derive(Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Seen {
     clues: Clues,
     order_clues: OrderClues,
@@ -45,6 +46,14 @@ struct Seen {
     strays: usize,
     /// The cell and its place.
     first_stray: Option<(String, String)>,
+}
+
+/// All that a [`FeatureReader`] remembers of its rows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Tracks {
+    seen: Vec<Seen>,
+    watch: Watch,
+    passed_over: usize,
 }
 
 impl<'a> FeatureReader<'a> {
@@ -108,6 +117,50 @@ impl<'a> FeatureReader<'a> {
         Ok(table)
     }
 
+    /// Says where the next rows are, so that the same ones are watched for drift whoever reads them.
+    pub fn go_to(&mut self, file: usize, row: usize) {
+        self.watch.next = ((file as u64) << 40) + row as u64;
+    }
+
+    pub fn into_tracks(self) -> Tracks {
+        let seen = self.columns.into_iter().map(|column| column.seen).collect();
+        Tracks { seen, watch: self.watch, passed_over: self.passed_over }
+    }
+
+    /// Takes in what another reader saw of the next rows, unless this one might have read them otherwise.
+    pub fn absorb(&mut self, later: Tracks) -> bool {
+        let (scanner, places) = (&self.opened.scanner, Places::default());
+        let is_same_dialect = scanner.header.separator == self.schema.origin.separator;
+        let join = |(column, later): (&ColumnReader, Seen)| {
+            let (earlier, context) = (&column.seen, scanner.context(column.request.0, self.options, &places));
+            let order_clues: OrderClues = [earlier.order_clues, later.order_clues].into_iter().sum();
+            let both = Seen {
+                clues: earlier.clues | later.clues,
+                order_clues,
+                order: later.order.or(earlier.order),
+                unseen: earlier.unseen + later.unseen,
+                strays: earlier.strays + later.strays,
+                first_stray: earlier.first_stray.clone().or(later.first_stray),
+            };
+            let agrees = match (&column.column.reading, &column.request.1) {
+                (_, Want::Numbers(format)) => !both.doubts_decimal(format, context, is_same_dialect),
+                (Reading::Date { order: stored, .. }, _) if order_clues.is_open && self.options.dates.is_none() => {
+                    let is_shown = |order| Some(order) == order_clues.order().or(*stored);
+                    !order_clues.conflict() && earlier.order.into_iter().chain(later.order).all(is_shown)
+                }
+                _ => true,
+            };
+            agrees.then_some(both)
+        };
+        let Some(seen) = self.columns.iter().zip(later.seen).map(join).collect::<Option<Vec<_>>>() else {
+            return false;
+        };
+        self.columns.iter_mut().zip(seen).for_each(|(column, seen)| column.seen = seen);
+        self.watch.merge(later.watch);
+        self.passed_over += later.passed_over;
+        true
+    }
+
     pub fn findings(self) -> Findings {
         let mut findings = Findings { notes: self.opened.scanner.header.notes.clone(), ..Findings::default() };
         findings.notes.extend(self.opened.matching.note.iter().cloned().chain(summary::passed_over(self.passed_over)));
@@ -157,6 +210,11 @@ impl ColumnReader<'_> {
 }
 
 impl Seen {
+    fn doubts_decimal(&self, format: &NumberFormat, context: Context, is_same_dialect: bool) -> bool {
+        let context = if is_same_dialect { context.expecting(format.decimal) } else { context };
+        self.clues.is_open() && context.decimal_of(self.clues) != Some(format.decimal)
+    }
+
     fn check_numbers(
         &mut self,
         cells: &Chunks,
@@ -166,8 +224,7 @@ impl Seen {
     ) -> Result<()> {
         let parsed = cells.parsed();
         self.clues = self.clues | parsed.clues;
-        let context = if is_same_dialect { context.expecting(format.decimal) } else { context };
-        if self.clues.is_open() && context.decimal_of(self.clues) != Some(format.decimal) {
+        if self.doubts_decimal(format, context, is_same_dialect) {
             let problem =
                 "numbers like 1,234 or 1.234 may not be meant as in training; pass --decimal point or --decimal comma";
             return Err(Error::value(context.places.file(), &context.heading.name, problem));

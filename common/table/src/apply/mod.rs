@@ -2,9 +2,11 @@
 
 mod bags;
 mod columns;
+mod labelled;
 mod matching;
 mod open;
 mod row;
+mod scoring;
 
 use std::sync::Arc;
 
@@ -12,19 +14,18 @@ use arrow_array::{ArrayRef, Float64Array};
 
 pub use self::bags::BagFeatures;
 use self::columns::FeatureReader;
+pub use self::labelled::Labelled;
 use self::matching::Matching;
 pub use self::open::{Arrivals, ClosedSchema, OpenSchema, Part, PartReader};
 pub use self::row::RowReader;
-use crate::bags::BagColumn;
+pub use self::scoring::{Impressions, Scoring, Share, Span, SpanReader, Wanted};
 use crate::chunk::{Chunks, Want};
-use crate::error::{Error, Result, counted, quote_some};
-use crate::levels::LevelIndex;
-use crate::scan::{Places, Scanner};
+use crate::error::{Error, Result};
+use crate::scan::Scanner;
 use crate::schema::Naming;
 use crate::source::{ABSENT, Request, Wave};
-use crate::targets::{Rows, TargetColumns};
 use crate::value::number::NumberFormat;
-use crate::{Dataset, Findings, Input, Schema, Table, Target};
+use crate::{Findings, Input, Schema, Table};
 
 /// No more cells than this are read at a time when streaming.
 const STREAMED_CELLS: u64 = 1 << 22;
@@ -41,15 +42,6 @@ pub struct Features {
     pub table: Table,
     /// The columns that were asked for.
     pub kept: Kept,
-    /// How the rows differ from training.
-    pub findings: Findings,
-}
-
-/// Rows on which to judge a model.
-#[derive(Clone, Debug)]
-pub struct Labelled {
-    /// The rows that have a label, with the schema's class codes.
-    pub dataset: Dataset,
     /// How the rows differ from training.
     pub findings: Findings,
 }
@@ -97,8 +89,10 @@ impl Opened {
 }
 
 impl Input {
-    fn streamed_cells(&self) -> usize {
-        (self.memory().bytes() / BYTES_PER_CELL).min(STREAMED_CELLS) as usize
+    /// How many cells to read at a time, where each row has `read` of them and gives rise to `results` more.
+    fn streamed_cells(&self, read: usize, results: usize) -> usize {
+        let cells = (self.memory().bytes() / BYTES_PER_CELL).min(STREAMED_CELLS) as usize;
+        cells * read.max(1) / (read.max(1) + results)
     }
 
     fn open_for(&self, schema: &Schema) -> Result<Opened> {
@@ -116,78 +110,5 @@ impl Input {
         let (mut wave, places) = opened.scanner.all(&[reader.requests(), kept.clone()].concat())?;
         let kept = opened.kept(&mut wave, keep, &kept)?;
         Ok(Features { table: reader.table(wave, &places)?, kept, findings: reader.findings() })
-    }
-
-    /// As [`Input::features`], but hands `take` the rows in parts, in order, and at least once.
-    pub fn stream<E: From<Error>>(
-        &self,
-        schema: &Schema,
-        used: Option<&[bool]>,
-        keep: &[String],
-        mut take: impl FnMut(Table, Kept) -> Result<(), E>,
-    ) -> Result<Findings, E> {
-        let opened = self.open_for(schema)?;
-        let (mut reader, kept) =
-            (FeatureReader::new(&opened, schema, used, &self.options)?, opened.kept_requests(keep)?);
-        let requests = [reader.requests(), kept.clone()].concat();
-        let mut waves = opened.scanner.waves(&requests, self.streamed_cells());
-        let first = waves.next().unwrap_or_else(|| Ok((Wave::empty(requests.len()), Places::default())));
-        for wave in std::iter::once(first).chain(waves) {
-            let (mut wave, places) = wave?;
-            let kept = opened.kept(&mut wave, keep, &kept)?;
-            take(reader.table(wave, &places)?, kept)?;
-        }
-        Ok(reader.findings())
-    }
-
-    /// Reads the rows that have a label, with their weights and groups if the model's columns for those are there.
-    pub fn labelled(&self, schema: &Schema, used: Option<&[bool]>) -> Result<Labelled> {
-        let opened = self.open_for(schema)?;
-        let (scanner, label) = (&opened.scanner, &schema.label);
-        let mut reader = FeatureReader::new(&opened, schema, used, &self.options)?;
-        let find =
-            |name: &String| opened.matching.find(&scanner.header, name).filter(|&at| at < scanner.header.columns.len());
-        let lacks = || scanner.header.lacks(&scanner.name, &label.column, "it is the model's label");
-        let columns = TargetColumns {
-            label: find(&label.column).ok_or_else(lacks)?,
-            weight: schema.weight.as_ref().and_then(find),
-            group: schema.group.as_ref().and_then(find),
-            time: None,
-            bag: schema.bagging.as_ref().map(|bagging| opened.bag_column(bagging)).transpose()?,
-        };
-        let Rows { wave, places, label: words, extras, bags, unlabelled, weightless } =
-            columns.read(scanner, &self.options, &reader.requests())?;
-        if wave.rows.iter().all(|&rows| rows == 0) {
-            return Err(Error::table(&scanner.name, "it has no rows with a label"));
-        }
-        let context = scanner.context(columns.label, &self.options, &places);
-        let target = if label.classes.is_empty() {
-            let (values, _) =
-                context.expecting(label.decimal).numbers(words, "is not a number, which the model's label is")?;
-            if let Some(row) = values.iter().position(|value| !value.is_finite()) {
-                return Err(context.error(row, "the label is not a finite number; leave it blank to skip the row"));
-            }
-            Target::Values(values)
-        } else {
-            let index = LevelIndex::new(&label.classes);
-            let problem = format!("is none of the model's classes, which are {}", quote_some(&label.classes));
-            context.refuse(&words, &words.tally(), |word| index.find(word).is_none(), &problem)?;
-            let codes = words.map(|word| index.find(word).unwrap_or_default() as u16).concat();
-            Target::Classes { names: label.classes.clone(), codes }
-        };
-        let table = reader.table(wave, &places)?;
-        let mut findings = reader.findings();
-        let skipped =
-            [(unlabelled, "with a blank label"), (weightless, "of weight 0")].into_iter().filter(|&(rows, _)| rows > 0);
-        findings.notes.extend(skipped.map(|(rows, why)| format!("skipped {} {why}", counted(rows, "row"))));
-        if let Some(weight) = schema.weight.as_ref().filter(|_| columns.weight.is_none()) {
-            findings.notes.push(format!("there is no column {weight:?}, so every row weighs the same"));
-        }
-        let mut dataset = extras.dataset(schema.clone(), table, target);
-        if let Some(((column, words), bagging)) = columns.bag.zip(bags).zip(schema.bagging.as_ref()) {
-            let context = scanner.context(column, &self.options, &places);
-            dataset = BagColumn { words, context }.collapse(dataset, bagging.tasks)?;
-        }
-        Ok(Labelled { dataset, findings })
     }
 }

@@ -19,15 +19,18 @@ struct Arrow {
     is_file: bool,
     /// Of the file as it was given, which may have been compressed.
     size: u64,
+    width: usize,
 }
 
 pub(super) fn open(stored: &Stored, start: &[u8]) -> Result<Source> {
     let (name, is_file) = (&stored.name, start.starts_with(FILE_MARK));
-    let arrow = Arrow { stored: if is_file { stored.plain()? } else { stored.clone() }, is_file, size: stored.size };
+    let mut arrow =
+        Arrow { stored: if is_file { stored.plain()? } else { stored.clone() }, is_file, size: stored.size, width: 0 };
     let (schema, mut rows) = (arrow.reader(None)?.schema(), 0_u64);
     let check_shape =
         |rows| limits::check_shape(rows, schema.fields().len(), stored.size).map_err(|p| Error::table(name, p));
     check_shape(rows)?;
+    arrow.width = schema.fields().len();
     let mut reader = arrow.reader(Some(Vec::new()))?;
     while let Some(batch) = arrow.next(&mut *reader)? {
         rows = rows.saturating_add(batch.num_rows() as u64);
@@ -66,10 +69,8 @@ impl Arrow {
             let own = batch.columns().iter().map(|array| array.to_data());
             *bytes += own.map(|data| data.buffers().iter().map(|buffer| buffer.len() as u64).sum::<u64>()).sum::<u64>();
             limits::check_unpacked(*bytes, self.size).map_err(|problem| Error::table(&self.stored.name, problem))?;
-            // A column may share its buffer with all the batch's others, wanted or not.
-            let held = (batch.num_rows() * batch.num_columns().max(1))
-                .max(batch.get_array_memory_size() / 8 / batch.num_columns().max(1));
-            left = left.saturating_sub(held);
+            // The wanted columns may share their buffer with all the others.
+            left = left.saturating_sub(batch.num_rows() * self.width);
             batches.push(batch);
         }
         Ok(batches)

@@ -80,7 +80,7 @@ impl Stamp {
 }
 
 /// What a column's cells show about the order of day and month.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct OrderClues {
     day_first: bool,
     month_first: bool,

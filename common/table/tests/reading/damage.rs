@@ -123,7 +123,7 @@ fn input_past_a_limit_is_refused() {
     let endless_row = zstd::encode_all(&vec![b'x'; 1 << 24][..], 1).unwrap().repeat(1000);
     let padded_rows =
         zstd::encode_all(format!("1,{}\n", " ".repeat(1 << 19)).repeat(8).as_bytes(), 1).unwrap().repeat(100);
-    let options = ReadOptions { format: Some(Format::JsonLines), ..ReadOptions::default() };
+    let options = ReadOptions { format: Some(Format::Parquet), ..ReadOptions::default() };
     assert_fails(Saved::new(padded_rows).with(options).learn(&label("label")), &["unpacks past the limit of 256 MiB"]);
     assert_fails(try_learn(endless_row), &["line 1", "row", "limit"]);
 }

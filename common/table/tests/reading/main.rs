@@ -5,6 +5,7 @@ mod formats;
 mod learning;
 mod output;
 mod parquet_pages;
+mod piecewise;
 mod samples;
 mod scoring;
 

@@ -109,7 +109,9 @@ fn a_stream_gives_every_row_once_and_in_order() {
         parts += 1;
         Ok::<_, Error>(())
     };
-    twice.stream(&schema, Some(&[true, false]), &["ID".to_owned()], take).unwrap();
+    let wanted =
+        rarebag_table::Wanted { schema: &schema, used: Some(&[true, false]), keep: &["ID".to_owned()], results: 0 };
+    twice.scoring(wanted).unwrap().stream(take).unwrap();
     assert!(rows == 80_000 && parts > 1);
 }
 

@@ -15,7 +15,7 @@ use crate::reading::ReadingArgs;
 pub(super) struct Evaluate {
     #[command(flatten)]
     model: ModelFlags,
-    /// Labelled rows: files, folders, globs, or - for stdin
+    /// Labelled rows: files, folders, globs, object-store URLs, or - for stdin
     #[arg(required = true)]
     data: Vec<PathBuf>,
     #[command(flatten)]

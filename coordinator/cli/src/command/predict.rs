@@ -6,7 +6,7 @@ use rarebag_table::{Findings, Output};
 use serde::Serialize;
 
 use super::{Usage, console::Console, flags::ModelFlags, progress::Bar};
-use crate::{Data, Error, PredictOptions, reading::ReadingArgs};
+use crate::{Data, Error, PredictOptions, broker::BrokerArgs, interrupt::withdraw_on_any_signal, reading::ReadingArgs};
 
 /// Score rows: one output row for each input row, in order
 #[derive(clap::Args)]
@@ -14,7 +14,7 @@ use crate::{Data, Error, PredictOptions, reading::ReadingArgs};
 pub(super) struct Predict {
     #[command(flatten)]
     model: ModelFlags,
-    /// Rows to score: files, folders, globs, or - for stdin
+    /// Rows to score: files, folders, globs, object-store URLs, or - for stdin
     #[arg(required = true)]
     data: Vec<PathBuf>,
     /// Where to write: a .csv, .tsv or .parquet file [default: CSV on stdout]
@@ -28,6 +28,8 @@ pub(super) struct Predict {
     explain: usize,
     #[command(flatten)]
     reading: ReadingArgs,
+    #[command(flatten)]
+    broker: BrokerArgs,
 }
 
 #[derive(Serialize)]
@@ -47,13 +49,14 @@ impl Predict {
         let options = PredictOptions { keep: self.keep, explain: self.explain, ..PredictOptions::default() };
         let bar = (!to_stdout).then(|| Bar::new(console, "scoring"));
         let (mut writer, mut rows) = (output.writer()?, 0);
-        let scored = model.predict_each(&data, &options, |part| {
-            writer.write(part.columns())?;
-            rows += part.rows();
+        let mut dispatcher = self.broker.endless_dispatcher(withdraw_on_any_signal)?;
+        let scored = model.predict_on(&data, &options, &mut dispatcher, &mut |columns| {
+            rows += columns.first().map_or(0, |(_, cells)| cells.len());
+            writer.write(columns)?;
             bar.iter().for_each(|bar| bar.count_rows(rows));
             if writer.is_closed() { Err(Error::Cancelled) } else { Ok(()) }
         });
-        drop(bar);
+        drop((bar, dispatcher));
         let findings = match scored {
             // The reader of the pipe has all that it wants.
             Err(Error::Cancelled) => return Ok(()),

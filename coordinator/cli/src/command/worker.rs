@@ -1,5 +1,6 @@
 //! `rarebag worker`.
 
+use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -11,12 +12,12 @@ use prometheus_client::metrics::{counter::ConstCounter, gauge::ConstGauge, info:
 use prometheus_client::registry::Registry;
 use rarebag_amqp::{Worker, WorkerStatus};
 use rarebag_protocol::Executor;
-use rarebag_store::{Allowed, Location};
+use rarebag_store::Allowed;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::console::Console;
-use crate::broker::{ConnectionArgs, runtime};
+use crate::broker::{ConnectionArgs, location, runtime};
 
 #[derive(clap::Args)]
 #[command(
@@ -31,7 +32,7 @@ pub(crate) struct Args {
     listen: Option<SocketAddr>,
     /// A folder or object-store URL under which jobs may have this worker scan tables; repeat it for several
     #[arg(long, value_name = "LOCATION", env = "RAREBAG_ALLOW", value_delimiter = ',')]
-    allow: Vec<Location>,
+    allow: Vec<OsString>,
     /// What `status` calls this worker [default: the host's name]
     #[arg(long, env = "RAREBAG_WORKER_NAME")]
     name: Option<String>,
@@ -45,8 +46,10 @@ impl Args {
         let name = self.name.unwrap_or_else(|| hostname::get().unwrap_or_default().to_string_lossy().into_owned());
         let threads = rayon::current_num_threads();
         let slots = self.slots.map_or(threads, NonZeroUsize::get);
-        let allowed = Allowed::new(&self.allow).context("--allow")?;
-        let executor = Executor::new(move |task| rarebag_worker::execute_within(task, &allowed));
+        let places = self.allow.iter().filter(|place| !place.is_empty());
+        let places = places.map(|place| location("--allow", place.as_ref())).collect::<Result<Vec<_>, _>>()?;
+        let allowed = Allowed::new(&places).context("--allow")?;
+        let executor = Executor::new(move |task| crate::scoring_job::execute(task, &allowed));
         let worker = Arc::new(Worker::new(name, threads, slots, executor)?);
         std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
         runtime()?.block_on(async {

@@ -21,7 +21,7 @@ pub(super) fn begins(start: &str) -> bool {
     object.is_some_and(|rest| rest.trim_start().starts_with(['"', '}'])) || start.trim_end() == "[]"
 }
 
-/// A passage ends after an object or array at the top, or after a comma between the rows of such an array.
+/// A passage ends between the objects or arrays at the top, or after a comma between the rows of such an array.
 fn whole_records(bytes: &[u8], follows: Option<u8>) -> usize {
     let mut is_in_array = follows == Some(b',');
     let (mut depth, mut end, mut at) = (usize::from(is_in_array), 0, 0);
@@ -40,6 +40,7 @@ fn whole_records(bytes: &[u8], follows: Option<u8>) -> usize {
             b'}' | b']' if depth > 1 => depth -= 1,
             b'}' | b']' => (depth, end) = (0, at),
             b',' if depth == 1 && is_in_array => end = at,
+            b'\n' if depth == 0 => end = at,
             _ => {}
         }
     }

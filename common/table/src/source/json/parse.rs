@@ -14,6 +14,8 @@ use crate::source::passages::Passage;
 
 /// Objects within objects are opened this deep.
 const DEPTH: usize = 8;
+/// What the parser says at the end of its text.
+const NO_VALUE: &str = "EOF while parsing a value";
 
 pub(super) struct Columns {
     pub columns: Vec<Column>,
@@ -23,6 +25,8 @@ pub(super) struct Columns {
     size: Option<u64>,
     /// Of later rows, only the kinds of value are noted.
     kept_rows: usize,
+    /// Whether the parser has met the start of an object or array.
+    has_begun: bool,
 }
 
 pub(super) fn check_shape(rows: usize, columns: usize, size: u64) -> Result<(), String> {
@@ -39,7 +43,7 @@ impl Columns {
     /// Takes only these columns' keys.
     pub fn closed(columns: Vec<Column>) -> Self {
         let places = columns.iter().map(|column| column.name.clone()).zip(0..).collect();
-        Self { columns, rows: 0, places, size: None, kept_rows: usize::MAX }
+        Self { columns, rows: 0, places, size: None, kept_rows: usize::MAX, has_begun: false }
     }
 
     pub fn read(mut self, passage: &Passage, file: &str) -> Result<Self> {
@@ -61,10 +65,18 @@ impl Columns {
             Error::table(file, format_args!("{problem} at line {line} column {column}"))
         };
         let mut parser = serde_json::Deserializer::from_str(&text);
-        while parser.end().is_err() {
-            parser.deserialize_any(Rows { table: &mut self, prefix: "", depth: 0 }).map_err(in_file)?;
+        // Asking the parser whether more follows would make it count the lines so far, for every row.
+        let is_closed = text.trim_ascii_end().bytes().last().is_none_or(|last| matches!(last, b'}' | b']'));
+        loop {
+            self.has_begun = false;
+            match parser.deserialize_any(Rows { table: &mut self, prefix: "", depth: 0 }) {
+                Ok(()) => {}
+                Err(cause) if is_closed && !self.has_begun && cause.to_string().starts_with(NO_VALUE) => {
+                    return Ok(self);
+                }
+                Err(cause) => return Err(in_file(cause)),
+            }
         }
-        Ok(self)
     }
 
     fn put(&mut self, name: &str, value: &str) -> Result<(), String> {
@@ -122,11 +134,13 @@ impl<'de> Visitor<'de> for Rows<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut rows: A) -> Result<(), A::Error> {
+        self.table.has_begun = true;
         while rows.next_element_seed(Rows { table: &mut *self.table, ..self })?.is_some() {}
         Ok(())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut cells: A) -> Result<(), A::Error> {
+        self.table.has_begun = true;
         while let Some((Key(key), value)) = cells.next_entry::<Key, Cell>()? {
             let (name, value) =
                 (if self.depth == 0 { key } else { format!("{}.{key}", self.prefix).into() }, value.0.get());
