@@ -2,7 +2,12 @@
 #
 #   docker compose -f deploy/compose.yaml run --rm --user "$(id -u):$(id -g)" train
 #
-# No port is published, so only these containers can reach the broker. See docs/cluster.md.
+# No port of the broker's is published, so only these containers can reach it. See docs/cluster.md.
+# `--profile s3` adds an S3 server, which this host can reach too. See docs/storage.md.
+
+x-s3-login: &s3-login
+  AWS_ACCESS_KEY_ID: rarebag
+  AWS_SECRET_ACCESS_KEY: ${S3_SECRET:-rarebag}
 
 x-rarebag: &rarebag
   image: ${RAREBAG_IMAGE:-rarebag}
@@ -10,8 +15,11 @@ x-rarebag: &rarebag
     RAREBAG_BROKER: amqp://broker
     RAREBAG_BROKER_USER: rarebag
     RAREBAG_BROKER_PASSWORD: ${RAREBAG_BROKER_PASSWORD:-rarebag}
+    <<: *s3-login
+    AWS_ENDPOINT_URL: http://s3:8333
+    RAREBAG_ALLOW: ${ALLOW:-s3://tables}
+    RAREBAG_PAYLOAD_STORE: ${PAYLOAD_STORE:-}
   read_only: true
-  tmpfs: [/tmp]
   cap_drop: [ALL]
 
 services:
@@ -31,8 +39,23 @@ services:
       retries: 60
     restart: unless-stopped
 
+  s3:
+    profiles: [s3]
+    image: ${SEAWEEDFS_IMAGE:-chrislusf/seaweedfs:4.18}
+    entrypoint: [/usr/bin/weed]
+    # Its other servers ask for no login, so they stay inside the container.
+    command: >-
+      server -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.raftHashicorp
+      -master.volumeSizeLimitMB=1024 -volume.max=0 -s3 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0
+    environment: *s3-login
+    volumes: ["s3:/data"]
+    ports: ["127.0.0.1:${S3_PORT:-8333}:8333"]
+    networks: [default, host-side]
+    restart: unless-stopped
+
   worker:
     <<: *rarebag
+    tmpfs: [/tmp]
     build:
       context: ..
       dockerfile: deploy/Dockerfile
@@ -51,7 +74,8 @@ services:
     pull_policy: never
     entrypoint: [/usr/bin/rarebag, train]
     command: [examples/hypothyroid.csv, --label, label, --out, model.rbag]
-    volumes: ["${DATA:-..}:/data"]
+    # Spill files go to /tmp, which must therefore be on a disk.
+    volumes: ["${DATA:-..}:/data", /tmp]
     # The image's own user may not write to the host's folder. With --user, the model is that user's and not root's.
     user: "0"
     cap_add: [DAC_OVERRIDE]
@@ -63,7 +87,10 @@ services:
 
 volumes:
   broker:
+  s3:
 
 networks:
   default:
     internal: true
+  # An internal network publishes no port.
+  host-side:

@@ -28,6 +28,9 @@ spec:
             - name: RAREBAG_BROKER
               valueFrom:
                 secretKeyRef: { name: rarebag-broker, key: url }
+          envFrom:
+            # An object store's variables, and RAREBAG_ALLOW.
+            - secretRef: { name: rarebag-store, optional: true }
           ports:
             - { name: http, containerPort: 9100 }
           livenessProbe:

@@ -44,7 +44,7 @@ fn workers_give_the_same_rows_and_findings() {
         assert!(!run.stderr.contains(READ_HERE), "{}", run.stderr);
         assert_eq!(run.stderr.contains("unseen") && run.stderr.contains("moved far"), words != "rows/empty.csv");
     }
-    eventually("every part was a task", || allowed.printed().matches("task finished").count() >= 4 + 3 + 1);
+    eventually("every part was a task", || allowed.printed().matches("task finished").count() >= 8);
     let run = same_output(&folder, &vhost, "data.csv");
     assert!(run.stderr.contains(READ_HERE) && run.stderr.contains("--allow"), "{}", run.stderr);
 

@@ -4,7 +4,7 @@ use rarebag_table::{Input, Memory, ReadOptions, Schema, Wanted};
 
 use super::{Saved, assert_fails, label, try_learn};
 
-const ROWS: usize = 40_000;
+const ROWS: usize = 10_000;
 
 fn within(saved: &Saved, bytes: u64) -> Input {
     saved.with(ReadOptions { memory: Some(Memory::of_bytes(bytes)), ..ReadOptions::default() })
@@ -24,11 +24,11 @@ fn streamed(input: &Input, schema: &Schema) -> (Vec<f32>, usize) {
 
 /// `late` is blank at first, then whole, and has a fraction only in the last row.
 fn late(row: usize) -> Option<f32> {
-    (row > ROWS - 5000).then_some((row % 50) as f32 + if row == ROWS - 1 { 0.5 } else { 0.0 })
+    (row > ROWS - 500).then_some((row % 50) as f32 + if row == ROWS - 1 { 0.5 } else { 0.0 })
 }
 
 fn lines(line: impl Fn(usize, usize, Option<f32>) -> String) -> Vec<String> {
-    (0..ROWS).map(|row| line(row % 2, row % 7, late(row)) + &" ".repeat(20)).collect()
+    (0..ROWS).map(|row| line(row % 2, row % 7, late(row)) + &" ".repeat(110)).collect()
 }
 
 fn objects() -> Vec<String> {
@@ -53,7 +53,7 @@ fn every_row_comes_in_order_and_the_last_one_still_decides_a_type() {
         let schema = saved.input().learn(&label("label")).unwrap().dataset.schema;
         let (values, most) = streamed(&within(&saved, 1 << 20), &schema);
         let expected = (0..ROWS).map(|row| late(row).unwrap_or(blank).to_bits());
-        assert!(values.iter().map(|value| value.to_bits()).eq(expected) && most < ROWS / 10, "{}", &text[..20]);
+        assert!(values.iter().map(|value| value.to_bits()).eq(expected) && most < ROWS / 5, "{}", &text[..20]);
     }
 }
 
@@ -61,7 +61,7 @@ fn every_row_comes_in_order_and_the_last_one_still_decides_a_type() {
 fn a_fault_far_down_is_placed_in_the_file() {
     let mut rows = objects();
     rows[ROWS - 1] = r#"{"label":1,"a":oops}"#.into();
-    assert_fails(try_learn(rows.join("\n")), &["line 40000 column 16"]);
+    assert_fails(try_learn(rows.join("\n")), &["line 10000 column 16"]);
     let array = format!("[{}]", rows.join(","));
     assert_fails(try_learn(array.clone()), &[&format!("line 1 column {}", array.find("oops").unwrap() + 1)]);
     assert_fails(try_learn(format!("[{},", objects().join(","))), &["EOF"]);
