@@ -7,7 +7,7 @@ use rarebag_model::Combine;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use crate::{BagOptions, MachineOptions, Method};
+use crate::{BagOptions, Features, MachineOptions, Method};
 
 /// The most members that one job may ask for.
 pub const MAX_MEMBERS: usize = 10_000;
@@ -26,6 +26,9 @@ pub struct Settings {
     pub members: Option<usize>,
     /// What fits each member.
     pub learner: Option<Learner>,
+    /// What the members read.
+    #[serde(skip_serializing_if = "Features::is_default")]
+    pub features: Features,
     /// The options of the learners that are not trees.
     pub machine: MachineOptions,
     /// The options of the SVMs on bags.

@@ -20,6 +20,9 @@ pub fn train(data: &Dataset, settings: &Settings, dispatcher: &mut Dispatcher) -
     check(data, settings)?;
     let job = Job::new(data, settings)?;
     tracing::debug!(rows = job.rows(), "made the folds");
+    if !settings.features.is_default() {
+        return crate::fisher::train(&job, dispatcher);
+    }
     let mut detectors = Vec::new();
     let (objective, heads, held_out) = match &data.target {
         Target::Classes { names, .. } if names.len() == 1 => one_class::without_rare_rows(&job, dispatcher)?,
@@ -30,7 +33,7 @@ pub fn train(data: &Dataset, settings: &Settings, dispatcher: &mut Dispatcher) -
     tracing::debug!(rows = held_out.rows, "scored the held-out rows");
     let settings = serde_json::to_value(settings).expect("settings are plain data");
     let schema = data.bags.as_ref().map_or(&data.schema, |bags| &bags.schema).clone();
-    Ok(Model { schema, settings, objective, heads, held_out, detectors })
+    Ok(Model { schema, settings, objective, heads, held_out, detectors, fisher: Vec::new() })
 }
 
 pub(crate) fn check(data: &Dataset, settings: &Settings) -> Result<(), TrainError> {
@@ -43,6 +46,7 @@ pub(crate) fn check(data: &Dataset, settings: &Settings) -> Result<(), TrainErro
     let no_rare_rows = classes == Some(1) && settings.method == Method::OneClass;
     refuse(settings.max_rows.is_some() && data.bags.is_some(), "--max-rows", "does not apply to bags")?;
     bags::check(data, settings)?;
+    settings.features.check(data)?;
     settings.method.check(settings, classes.is_none())?;
     settings.machine.check(settings, classes.is_none())?;
     if classes != Some(2) && !no_rare_rows {

@@ -12,7 +12,7 @@ use crate::{bags::accounts, cluster::RABBIT};
 const ROLES: &str = "--weight w --group g --time t";
 
 fn methods() -> Vec<&'static str> {
-    Method::names().chain(["mi-svm"]).collect()
+    Method::names().map(|name| if name == "gan" { "gan/steps=10" } else { name }).chain(["mi-svm"]).collect()
 }
 
 /// A folder with a table for each kind of label. The payments also have weights, groups and times.
@@ -122,6 +122,7 @@ const CHOICES: &[(&str, &str)] = &[
     ("", "--ratios 1:2"),
     ("", "--members 3"),
     ("", "--learner extra-trees"),
+    ("", "--features fisher"),
     ("", "--cost 7"),
     ("", "--gamma 3"),
     ("", "--nu 0.3"),

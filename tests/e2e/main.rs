@@ -8,6 +8,7 @@ mod compare;
 mod crossed;
 mod decisions;
 mod evaluate;
+mod generation;
 mod images;
 mod interfaces;
 mod long_tables;

@@ -34,6 +34,8 @@ pub fn execute_within(task: &Task, allowed: &Allowed) -> Result<Outcome, String>
             let rarebag_kernel::BagFit { machine, judged, .. } = rarebag_kernel::fit_bags(lesson);
             Ok(Outcome::Bags { machine, judged })
         }
+        Work::Gan(lesson) if !lesson.is_valid() => Err("the task's encoded rows or sizes are unusable".into()),
+        Work::Gan(lesson) => rarebag_samplers::train_gan(lesson, task.seed).map(Outcome::Gan),
         Work::Machine(lesson) if !lesson.is_valid() => Err("the task's rows, weights or settings are unusable".into()),
         Work::Machine(lesson) => {
             let machine = rarebag_kernel::fit(lesson);

@@ -1,5 +1,6 @@
 //! Ranks columns from the model alone.
 
+use rarebag_machine::Machine;
 use rarebag_model::{Detector, Model, Predictor, Trees};
 
 use crate::{Columns, machines::Probe, shapley::mean_leaf};
@@ -12,12 +13,16 @@ pub fn importances(model: &Model) -> Vec<(String, f64)> {
     let columns = Columns::of(model);
     let mut variances = vec![0f64; columns.names.len()];
     let sources = model.schema.bagging.as_ref().map(|bagging| bagging.sources());
+    let fisher_shares: Vec<_> = model.fisher.chunks(1).map(input_shares).collect();
     for member in model.members() {
         let mut credit_row =
             |feature: usize, variance: f64| variances[columns.of_feature[feature]] += member.weight * variance;
         let mut credit = |feature: usize, variance: f64| match &sources {
             Some(sources) => credit_bag(model, sources, feature, variance, &mut credit_row),
-            None => credit_row(feature, variance),
+            None => match fisher_shares.get(feature) {
+                Some(shares) => shares.iter().for_each(|&(source, share)| credit_row(source, variance * share)),
+                None => credit_row(feature - fisher_shares.len(), variance),
+            },
         };
         match &member.predictor {
             Predictor::Trees(Trees { inputs, trees, .. }) => trees.iter().for_each(|tree| {
@@ -44,11 +49,17 @@ fn credit_bag(
     let Some(index) = feature.checked_sub(sources.len()) else {
         return sources[feature].into_iter().for_each(|source| credit(source, variance));
     };
-    let (Detector { reads_summary, machine }, mut parts) = (&model.detectors[index], Vec::new());
-    machine.parts.iter().for_each(|part| Probe::new(part).vary(|input, own| parts.push((input, own))));
-    let total = parts.iter().map(|&(_, own)| own).sum::<f64>().max(f64::MIN_POSITIVE);
-    for (input, own) in parts {
+    let Detector { reads_summary, machine } = &model.detectors[index];
+    for (input, share) in input_shares(&machine.parts) {
         let source = if *reads_summary { sources[input] } else { Some(input) };
-        source.into_iter().for_each(|source| credit(source, variance * own / total));
+        source.into_iter().for_each(|source| credit(source, variance * share));
     }
+}
+
+/// Each feature that these machines read, with its share of their variance.
+fn input_shares(machines: &[Machine]) -> Vec<(usize, f64)> {
+    let mut parts = Vec::new();
+    machines.iter().for_each(|machine| Probe::new(machine).vary(|input, own| parts.push((input, own))));
+    let total = parts.iter().map(|&(_, own)| own).sum::<f64>().max(f64::MIN_POSITIVE);
+    parts.into_iter().map(|(input, own)| (input, own / total)).collect()
 }

@@ -4,12 +4,14 @@
 //! of levels.
 
 mod encoder;
+mod gan;
 mod lesson;
 mod machine;
 mod moments;
 mod tiles;
 
 pub use encoder::{Encoder, Input, MOST_DEVIATIONS};
+pub use gan::{GanClass, GanLesson, Generator};
 pub use lesson::{Examples, MachineKind, MachineLesson, MachineSettings};
 pub use machine::{Function, Machine};
 pub use moments::{Moments, moments};

@@ -1,11 +1,12 @@
 //! The model: weighted members, a calibration and a threshold.
 
+use rarebag_machine::Machine;
 use rarebag_metrics::{Choice, Curve, Fences, Metrics};
 use rarebag_numeric::math::{ln, sigmoid, sigmoid_all};
 use rarebag_table::Schema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Detector, Member};
+use crate::{Detector, Member, fisher_schema};
 
 /// A trained model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +24,9 @@ pub struct Model {
     /// In a model of bags, the machines whose scores its first members read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub detectors: Vec<Detector>,
+    /// Kernel Fisher features, which members read before the schema's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fisher: Vec<Machine>,
 }
 
 /// What a model predicts.
@@ -182,7 +186,8 @@ impl Model {
             return vec![true; self.schema.features.len()];
         }
         let mut used = vec![false; self.schema.features.len()];
-        self.members().flat_map(|member| member.predictor.features()).for_each(|feature| used[feature] = true);
+        let read = self.members().flat_map(|member| member.predictor.features()).chain(0..self.fisher.len());
+        read.flat_map(|feature| self.features_behind(feature)).for_each(|feature| used[feature] = true);
         used
     }
 
@@ -192,11 +197,14 @@ impl Model {
             Objective::Classes => self.heads.len() > 2,
             Objective::Regression { .. } | Objective::Anomaly { .. } => self.heads.len() == 1,
         };
+        let fisher_fits = self.fisher.iter().all(|machine| machine.is_valid(self.schema.features.len()));
         let summaries = match &self.schema.bagging {
-            Some(bagging) if self.detectors_fit(bagging) => {
+            Some(bagging) if self.detectors_fit(bagging) && self.fisher.is_empty() => {
                 Some(self.schema.of_summaries(bagging, self.detectors.len()))
             }
-            None if self.detectors.is_empty() => None,
+            None if self.detectors.is_empty() && fisher_fits => {
+                (!self.fisher.is_empty()).then(|| fisher_schema(&self.schema, self.fisher.len(), true))
+            }
             _ => return false,
         };
         let schema = summaries.as_ref().unwrap_or(&self.schema);

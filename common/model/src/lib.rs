@@ -3,6 +3,7 @@
 mod bags;
 mod ensemble;
 mod file;
+mod fisher;
 mod member;
 mod pilot;
 mod scorer;
@@ -13,6 +14,7 @@ mod walker;
 pub use bags::Detector;
 pub use ensemble::{Calibration, Combine, Head, HeldOut, Model, Objective};
 pub use file::{FORMAT_VERSION, FileError, MAX_FILE_BYTES};
+pub use fisher::fisher_schema;
 pub use member::{Member, Predictor};
 pub use pilot::{Focusing, Pilot, PilotGrader};
 pub use scorer::Scorer;

@@ -1,5 +1,6 @@
 //! From feature values to probabilities.
 
+use rarebag_machine::Machine;
 use rarebag_table::Table;
 use rarebag_tree::BLOCK_ROWS;
 
@@ -36,6 +37,16 @@ impl<M: std::borrow::Borrow<Model> + Sync> Scorer<M> {
 
     /// As [`Self::predict`], on this thread. `column` is asked only for the features that the model uses.
     pub fn predict_rows<'a>(&self, rows: usize, column: impl Fn(usize) -> &'a [f32]) -> Vec<f64> {
+        let fisher = &self.model().fisher;
+        if fisher.is_empty() {
+            return self.merge_members(rows, column);
+        }
+        let score = |machine: &Machine| machine.score_with(rows, |row, feature| column(feature)[row]);
+        let derived: Vec<Vec<f32>> = fisher.iter().map(score).collect();
+        self.merge_members(rows, |at| derived.get(at).map_or_else(|| column(at - derived.len()), Vec::as_slice))
+    }
+
+    fn merge_members<'a>(&self, rows: usize, column: impl Fn(usize) -> &'a [f32]) -> Vec<f64> {
         let Model { heads, objective, .. } = self.model();
         let mut results = vec![0.0; rows * heads.len()];
         let mut block = self.trees.block(rows);

@@ -19,6 +19,12 @@ pub fn keyed(key: u64, value: u64) -> u64 {
     x ^ (x >> 31)
 }
 
+/// A cell's bits, the same for every NaN and for both zeros.
+#[inline(always)]
+pub fn bits(cell: f32) -> u32 {
+    if cell.is_nan() { u32::MAX } else { (cell + 0.0).to_bits() }
+}
+
 /// Maps a hash to `[0, 1)`.
 #[inline(always)]
 pub fn unit(hash: u64) -> f64 {

@@ -1,7 +1,7 @@
 //! What a coordinator asks of a worker, and the answer.
 
 use rarebag_bags::{BagLesson, BagMachine};
-use rarebag_machine::{Machine, MachineLesson};
+use rarebag_machine::{GanLesson, Generator, Machine, MachineLesson};
 use rarebag_model::Focusing;
 use rarebag_table::{Errand, Impressions, Report, Share};
 use rarebag_tree::{Fitted, Lesson};
@@ -27,6 +27,8 @@ pub enum Work {
     Bags(Box<BagLesson>),
     /// Read a part of a table, and count its rows or draw some, by the pilot's grades if there is one.
     Scan(Box<(Errand, Option<Focusing>)>),
+    /// Train one conditional GAN.
+    Gan(GanLesson),
     /// Read a part of a table, and score its rows.
     Score(Box<ScoreOrder>),
 }
@@ -72,6 +74,8 @@ pub enum Outcome {
         /// Its output on each judging row.
         judged: Vec<f32>,
     },
+    /// The answer to [`Work::Gan`].
+    Gan(Generator),
     /// The answer to [`Work::Bags`].
     Bags {
         /// The machine.

@@ -122,6 +122,11 @@ pub(crate) struct BrokerArgs {
 }
 
 impl BrokerArgs {
+    /// Whether the command line names a broker, other than the one that the environment offers to every command.
+    pub fn is_given(&self) -> bool {
+        self.connection.address.broker != std::env::var("RAREBAG_BROKER").ok()
+    }
+
     /// Runs tasks on the broker's workers, or else on this process's threads.
     pub fn dispatcher(&self, job: JobName) -> anyhow::Result<Dispatcher> {
         self.dispatcher_with(job, withdraw_on_interrupt)

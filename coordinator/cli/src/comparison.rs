@@ -92,8 +92,8 @@ pub struct Compared {
 }
 
 /// One model on its fold.
-struct Judged {
-    metrics: Metrics,
+pub(crate) struct Judged {
+    pub metrics: Metrics,
     /// For two classes: each row's probability, whether it is rare, and its weight.
     rows: Vec<(f64, bool, f32)>,
 }
@@ -175,7 +175,7 @@ impl Comparer {
     }
 }
 
-fn judge(model: rarebag_model::Model, test: &Dataset) -> Judged {
+pub(crate) fn judge(model: rarebag_model::Model, test: &Dataset) -> Judged {
     let model = Model::from(model);
     let values = model.scorer().predict_dataset(test);
     let rows = match (&model.stored.objective, &test.target) {

@@ -58,6 +58,12 @@ pub enum Error {
     /// A model of bags was asked for something that takes each row alone.
     #[error("{0} takes each row alone, and this model scores bags; `predict` names each bag's most suspicious row")]
     Bags(&'static str),
+    /// Reasons were asked of a model on kernel Fisher features.
+    #[error(
+        "cannot give reasons, since this model reads Fisher features, which mix all of its columns; train without \
+         --features, or see its importances with `inspect`"
+    )]
+    Fisher,
     /// The model has no ONNX form.
     #[error(transparent)]
     Export(#[from] rarebag_onnx::ExportError),

@@ -26,6 +26,7 @@ mod comparison;
 mod data;
 mod error;
 mod evaluation;
+mod generation;
 mod images;
 mod intake;
 mod interrupt;
@@ -48,14 +49,15 @@ pub use comparison::{Compared, Comparer, Comparison};
 pub use data::{Data, Labels};
 pub use error::{Error, Result};
 pub use evaluation::{ClassResult, Evaluation};
+pub use generation::{Balancing, Check, ClassCheck, ColumnCheck};
 pub use intake::JobName;
 pub use model::{Model, PredictOptions};
 pub use ndarray;
 pub use predictions::Predictions;
 pub use rarebag_bags::Sharing;
 pub use rarebag_coordinator::{
-    BagOptions, Cancel, Chain, Dispatcher, Effort, Learner, MachineOptions, Method, Progress, Ratio, Settings, WeighBy,
-    compare::Verdict,
+    BagOptions, Balance, Cancel, Chain, Dispatcher, Effort, Features, Learner, MachineOptions, Method, Progress, Ratio,
+    Settings, Sides, WeighBy, compare::Verdict,
 };
 pub use rarebag_metrics::{Choice, Confusion, Estimate, Expected, Metric, Metrics, Threshold};
 pub use rarebag_model::Combine;

@@ -149,7 +149,7 @@ impl Model {
         let column = |feature: usize| &cells[feature * count..][..count];
         let mut predictions = Predictions::new(self, self.scorer().predict_rows(count, column), Vec::new());
         if explain > 0 {
-            let explainer = self.explainer();
+            let explainer = self.explainer()?;
             let text = |column: usize, row: usize| {
                 let cell = RowReader::cell(&rows[row], &explainer.columns()[column]);
                 cell.filter(|cell| !cell.is_null()).map(plain)
@@ -173,8 +173,11 @@ impl Model {
         self.reader.get_or_init(|| RowReader::new(self.schema(), Some(&self.used)))
     }
 
-    pub(crate) fn explainer(&self) -> &Explainer {
-        self.explainer.get_or_init(|| Explainer::new(&self.stored))
+    pub(crate) fn explainer(&self) -> Result<&Explainer> {
+        if !self.stored.fisher.is_empty() {
+            return Err(Error::Fisher);
+        }
+        Ok(self.explainer.get_or_init(|| Explainer::new(&self.stored)))
     }
 }
 

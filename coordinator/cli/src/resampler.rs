@@ -3,13 +3,13 @@
 use std::fmt;
 
 use arrow_array::RecordBatch;
-use rarebag_coordinator::{Chain, TrainError};
+use rarebag_coordinator::{Chain, job_key};
 use rarebag_table::{Learned, NewRows, Roles, Summary, Table, Target};
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    Data, Result,
+    Balancing, Check, Data, Dispatcher, Error, JobName, Result,
     summary::text::{Grid, amount, plain},
 };
 
@@ -31,6 +31,8 @@ pub struct Resampler {
     pub chain: Chain,
     /// Decides every draw.
     pub seed: u64,
+    /// Whether to compare the new rows with real ones. That runs the chain again on three folds.
+    pub check: bool,
 }
 
 /// What `rarebag resample` prints.
@@ -44,6 +46,12 @@ pub struct Resampling {
     pub rows: usize,
     /// What became of each class.
     pub classes: Vec<ClassCounts>,
+    /// Why, if entropy balancing set the sizes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub balance: Option<Balancing>,
+    /// The new rows beside real ones, if that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<Check>,
 }
 
 /// What became of one class.
@@ -62,30 +70,45 @@ pub struct ClassCounts {
 impl Resampler {
     /// For the column `label`.
     pub fn new(label: &str, chain: Chain) -> Self {
-        Self { roles: Roles { label: label.to_owned(), ..Roles::default() }, chain, seed: 0 }
+        Self { roles: Roles { label: label.to_owned(), ..Roles::default() }, chain, seed: 0, check: false }
     }
 
     /// A table with the input's columns and types: the rows that are kept, in order, and then those that are added.
     pub fn resample(&self, data: &Data) -> Result<(RecordBatch, Resampling)> {
-        self.run(data, true, |_| ())
+        self.run(data, true, |_| (), |_| Ok(Dispatcher::local()))
     }
 
     /// Without `has_types`, cells that were read as text stay as they were written.
-    pub(crate) fn run(
+    pub(crate) fn run<E: From<Error>>(
         &self,
         data: &Data,
         has_types: bool,
         starting: impl Fn(&str),
-    ) -> Result<(RecordBatch, Resampling)> {
+        dispatcher: impl FnOnce(JobName) -> Result<Dispatcher, E>,
+    ) -> Result<(RecordBatch, Resampling), E> {
         if self.roles.bag.is_some() {
             let reason =
                 "cannot be resampled, since a sampler would break bags up; `train --bag` cuts chunks of whole bags";
-            return Err(rarebag_coordinator::TrainError::Flag { flag: "--bag", reason: reason.into() }.into());
+            return Err(
+                Error::from(rarebag_coordinator::TrainError::Flag { flag: "--bag", reason: reason.into() }).into()
+            );
         }
-        let learned = data.0.learn(&self.roles)?;
-        let Learned { dataset, summary, .. } = &learned;
-        let resampled =
-            rarebag_coordinator::resample(dataset, &self.chain, self.seed, &starting).map_err(TrainError::from)?;
+        let learned = data.0.learn(&self.roles).map_err(Error::from)?;
+        let key = || Some(job_key(&learned.dataset, &("resample", &self.chain, self.seed, self.check)));
+        let mut dispatcher = dispatcher(JobName::of_training(&key))?;
+        Ok(self.rebalance(data, &learned, has_types, starting, &mut dispatcher)?)
+    }
+
+    fn rebalance(
+        &self,
+        data: &Data,
+        learned: &Learned,
+        has_types: bool,
+        starting: impl Fn(&str),
+        dispatcher: &mut Dispatcher,
+    ) -> Result<(RecordBatch, Resampling)> {
+        let Learned { dataset, summary, .. } = learned;
+        let resampled = rarebag_coordinator::resample(dataset, &self.chain, self.seed, &starting, dispatcher)?;
         let Target::Classes { names, codes } = &dataset.target else { unreachable!("only classes are resampled") };
         starting("writing");
         let (made, parents) = (&resampled.made, resampled.parents());
@@ -93,7 +116,7 @@ impl Resampler {
             Table::from_columns(made.nrows(), made.columns().into_iter().map(|column| column.to_vec()).collect());
         let target = Target::Classes { names: names.clone(), codes: parents.iter().map(|&row| codes[row]).collect() };
         let new = NewRows { values: &values, target: &target, parents };
-        let table = data.0.resampled(&learned, resampled.copied(), &new, has_types)?;
+        let table = data.0.resampled(learned, resampled.copied(), &new, has_types)?;
         let counts = |class: u16| {
             let among = |rows: &[usize]| rows.iter().filter(|&&row| codes[row] == class).count();
             let before = codes.iter().filter(|&&code| code == class).count();
@@ -105,16 +128,29 @@ impl Resampler {
             }
         };
         let (rows, classes) = (table.num_rows(), (0..names.len() as u16).map(counts).collect());
-        Ok((table, Resampling { data: summary.clone(), method: self.chain.to_string(), rows, classes }))
+        let balance = resampled.balance.clone().map(|balance| Balancing::new(balance, &dataset.schema.label));
+        let check = self.check.then(|| {
+            starting("checking");
+            Check::new(dataset, (&self.chain, self.seed), (resampled, &table), dispatcher)
+        });
+        let (method, check) = (self.chain.to_string(), check.transpose()?);
+        Ok((table, Resampling { data: summary.clone(), method, rows, classes, balance, check }))
+    }
+}
+
+impl Resampling {
+    pub(crate) fn grid(&self) -> Grid {
+        let row = |ClassCounts { class, before, after, new }: &ClassCounts| {
+            [plain(class)].into_iter().chain([before, after, new].map(|&rows| amount(rows as f64))).collect()
+        };
+        Grid::new(&["class", "before", "after", "new"], self.classes.iter().map(row))
     }
 }
 
 impl fmt::Display for Resampling {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let row = |ClassCounts { class, before, after, new }: &ClassCounts| {
-            [plain(class)].into_iter().chain([before, after, new].map(|&rows| amount(rows as f64))).collect()
-        };
-        let grid = Grid::new(&["class", "before", "after", "new"], self.classes.iter().map(row));
-        write!(f, "{}\nResampled by {}\n{grid}", self.data.to_string().trim_end(), self.method)
+        write!(f, "{}\nResampled by {}\n{}", self.data.to_string().trim_end(), self.method, self.grid())?;
+        self.balance.iter().try_for_each(|balance| write!(f, "\n{}\n{}", balance.line(), balance.grid()))?;
+        self.check.iter().try_for_each(|check| write!(f, "\n{check}"))
     }
 }

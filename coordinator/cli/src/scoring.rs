@@ -23,7 +23,7 @@ pub(crate) type Feed<'a> = &'a mut dyn FnMut(Table, Kept) -> Result<()>;
 
 impl<'a> Run<'a> {
     pub fn new(model: &'a Model, options: &'a PredictOptions) -> Result<Self> {
-        let explainer = (options.explain > 0).then(|| model.explainer());
+        let explainer = (options.explain > 0).then(|| model.explainer()).transpose()?;
         let read = [&options.keep[..], explainer.map_or(&[][..], Explainer::columns)].concat();
         Ok(Self { model, options, explainer, read })
     }

@@ -23,6 +23,9 @@ pub enum ExportError {
          --learner, or score with `rarebag serve`"
     )]
     Kernel,
+    /// The model reads kernel Fisher features.
+    #[error("cannot export Fisher features, whose kernels the ONNX form leaves out; train without --features")]
+    Fisher,
     /// The model scores bags.
     #[error("cannot export a model of bags, since the ONNX form scores each row alone; score with `rarebag predict`")]
     Bags,
@@ -50,6 +53,9 @@ const PREDICTION: &str = "prediction";
 pub fn export(model: &Model) -> Result<Vec<u8>, ExportError> {
     if model.schema.bagging.is_some() {
         return Err(ExportError::Bags);
+    }
+    if !model.fisher.is_empty() {
+        return Err(ExportError::Fisher);
     }
     let used = model.used_features();
     for column in model.schema.source_columns() {

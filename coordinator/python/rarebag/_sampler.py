@@ -33,7 +33,8 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator):
     ----------
     sampling_strategy : str, float, dict, list or callable
         As in imbalanced-learn: which classes to resample, the ratio of rare to abundant rows, each class's number of
-        rows, a list of classes to clean, or a function from y to such numbers.
+        rows, a list of classes to clean, or a function from y to such numbers. For a sampler that adds rows, "entropy"
+        lets the classes' separability set their sizes, and `balance_` then holds the diagnostics.
     random_state : int, RandomState or None
         Equal seeds give equal rows, on any number of threads.
     scale : bool
@@ -75,16 +76,19 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator):
         if not self._reads_cells():
             table, text = _native.Table.dense(np.zeros(len(codes), np.float32), "f", len(codes), 1, True), [False]
         chain = json.dumps(steps, default=_plain)
-        picked, copies, made = _native.resample(table, text, codes, chain, seed(self.random_state), jobs(self.n_jobs))
+        run = _native.resample(table, text, codes, chain, seed(self.random_state), jobs(self.n_jobs))
+        picked, copies, made, balance = run
         rows: NDArray[np.int64] = np.asarray(picked)
 
-        for name in ("feature_names_in_", "sample_indices_"):
+        for name in ("feature_names_in_", "sample_indices_", "balance_"):
             self.__dict__.pop(name, None)
         self.n_features_in_ = len(names)
         if is_named:
             self.feature_names_in_ = np.array(names, dtype=object)
         if made is None:
             self.sample_indices_ = rows
+        if figures := json.loads(balance):
+            self.balance_ = {"classes": labels.values.tolist(), **figures}
         results = resampled(source, rows, copies, made), take(y if is_frame else column, rows)
         return self._finish(X, results[0]), self._finish(y, results[1])
 
@@ -140,7 +144,9 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator):
                 return {"ratio": float(strategy)}
             if isinstance(strategy, str) and strategy in _NAMED_STRATEGIES:
                 return strategy.replace(" ", "-")
-            forms = f"a ratio above 0 and up to 1, a dict, a list, a function, or one of {_NAMED_STRATEGIES}"
+            if isinstance(strategy, str) and strategy == "entropy":
+                return {"entropy": None}
+            forms = f"a ratio above 0 and up to 1, a dict, a list, a function, 'entropy', or one of {_NAMED_STRATEGIES}"
             raise ValueError(f"`sampling_strategy` is {strategy!r}, and must be {forms}")
 
         return write

@@ -27,6 +27,7 @@ class Settings:
     ratios: str | Sequence[str] | None = None
     members: int | None = None
     learner: str | None = None
+    features: str = "columns"
     cost: float | None = None
     gamma: float | None = None
     nu: float | None = None

@@ -9,6 +9,7 @@ from ._settings import Column, column_names
 
 __all__ = [
     "ADASYN",
+    "GAN",
     "SMOTE",
     "SMOTEENN",
     "SMOTEN",
@@ -228,6 +229,36 @@ class ADASYN(Sampler):
 
     _name = "adasyn"
     n_neighbors: int = option(5, "neighbours")
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class GAN(Sampler):
+    """Adds rows from a conditional GAN. With `sampling_strategy="auto"`, entropy balancing says how many.
+
+    `target` is the imbalance that entropy balancing may leave, in nats, and `times` then multiplies every class.
+    `filter` draws again where a row is nearest to another class's centre in Fisher space.
+    """
+
+    _name = "gan"
+    steps: int = option(2000, "steps")
+    hidden: int = option(64, "hidden")
+    filter: bool = option(False, "filter")
+    target: float | None = None
+    times: float | None = None
+    categorical_features: Column | Sequence[Column] | None = None
+    scale: bool = True
+
+    def _text(self, names: list[str]) -> list[bool]:
+        marked = column_names(self.categorical_features, names, "categorical_features")
+        return [name in marked for name in names]
+
+    def _steps(self, strategy: Callable[[Sampler], Any]) -> list[dict[str, Any]]:
+        [step] = super()._steps(strategy)
+        if step["strategy"] in ("auto", {"entropy": None}):
+            step["strategy"] = {"entropy": self.target}
+        elif self.target is not None:
+            raise ValueError("`target` applies only to entropy balancing; leave it or `sampling_strategy` out")
+        return [{**step, "times": self.times}]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

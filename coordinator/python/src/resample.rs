@@ -37,7 +37,7 @@ pub enum Made {
     Columns(Vec<Recipe>),
 }
 
-/// Gives each row's source row, how many are copies, and the new cells.
+/// Gives each row's source row, how many are copies, the new cells, and entropy balancing's figures as JSON.
 ///
 /// `chain` is JSON, `classes` are 16-bit codes, and `text` marks the columns of numbers that are levels.
 #[pyfunction]
@@ -49,7 +49,7 @@ pub fn resample(
     chain: &str,
     seed: u64,
     jobs: isize,
-) -> PyResult<(Array, usize, Option<Made>)> {
+) -> PyResult<(Array, usize, Option<Made>, String)> {
     let chain: Chain = serde_json::from_str(chain).map_err(raise)?;
     let (table, classes) = (table.clone(), borrow(classes)?.typed_data::<u16>().to_vec());
     pool::run(py, jobs, move |_| {
@@ -88,7 +88,7 @@ pub fn resample(
             }
         };
         let copies = result.copied().len();
-        Ok((Array::of_rows(result.rows), copies, made))
+        Ok((Array::of_rows(result.rows), copies, made, serde_json::to_string(&result.balance)?))
     })
 }
 
@@ -186,14 +186,18 @@ impl Column {
             let new = new.map(|(parent, made)| cells[parent].or_made(made));
             (None, None, Some(Vec::from_iter(copied.iter().map(|&row| cells[row]).chain(new)).into()))
         }
-        let rows = || Some(Array::of_rows(result.rows.iter().copied()));
+        // A GAN's row may have a gap where its parent has none, and then borrows one.
+        let gap = self.values.iter().position(|value| value.is_nan());
+        let lender = |(parent, made): (usize, f32)| {
+            gap.filter(|_| made.is_nan() && !self.values[parent].is_nan()).unwrap_or(parent)
+        };
         match (self.cells.data_type(), &self.firsts) {
             (_, Some(firsts)) => {
-                let lenders = new().map(|(parent, made)| if made.is_nan() { parent } else { firsts[made as usize] });
+                let lenders = new().map(|new| if new.1.is_nan() { lender(new) } else { firsts[new.1 as usize] });
                 (Some(Array::of_rows(copied.iter().copied().chain(lenders))), None, None)
             }
             // A new row has its parent's dates.
-            (kind, _) if !kind.is_numeric() => (rows(), None, None),
+            (kind, _) if !kind.is_numeric() => (Some(Array::of_rows(result.rows.iter().copied())), None, None),
             (DataType::Float32, _) if self.cells.null_count() == 0 => whole(&self.values, copied, new()),
             (DataType::Float64, _) if self.cells.null_count() == 0 => {
                 whole(self.cells.as_primitive::<Float64Type>().values(), copied, new())
@@ -205,7 +209,11 @@ impl Column {
                 let changes = (copied.len()..).zip(new()).filter(is_changed);
                 let (places, values): (Vec<_>, Vec<_>) =
                     changes.map(|(place, (_, made))| (place, finish(made))).unzip();
-                (rows(), Some(Array::of_rows(places)), Some(values.into()))
+                (
+                    Some(Array::of_rows(copied.iter().copied().chain(new().map(lender)))),
+                    Some(Array::of_rows(places)),
+                    Some(values.into()),
+                )
             }
         }
     }

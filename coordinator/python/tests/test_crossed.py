@@ -8,7 +8,7 @@ import pytest
 
 from rarebag import RareBagClassifier, RareBagRegressor, _native
 
-every_method = pytest.mark.parametrize("method", _native.method_names())
+every_method = pytest.mark.parametrize("method", [{"gan": "gan/steps=10"}.get(m, m) for m in _native.method_names()])
 
 
 @pytest.fixture(scope="module")

@@ -97,7 +97,7 @@ fn refuse_unused(asked: &Settings, each: &[Settings]) -> Result<(), TrainError> 
 }
 
 /// Each fold's rows to fit and rows to judge.
-fn sides(job: &Job, folds: usize) -> Result<Vec<[Vec<usize>; 2]>, TrainError> {
+pub(crate) fn sides(job: &Job, folds: usize) -> Result<Vec<[Vec<usize>; 2]>, TrainError> {
     let side = |side: u16| (0..job.rows()).filter(|&row| job.folds.holds(side, row)).collect::<Vec<_>>();
     let splits = (0..job.folds.splits()).map(|fold| job.folds.split(fold));
     let sides: Vec<_> = splits.map(|split| [side(split.fit), side(split.judged)]).collect();
@@ -120,7 +120,7 @@ fn sides(job: &Job, folds: usize) -> Result<Vec<[Vec<usize>; 2]>, TrainError> {
 }
 
 /// A table of these rows, which ascend.
-fn subset(data: &Dataset, rows: &[usize]) -> Result<Dataset, TrainError> {
+pub(crate) fn subset(data: &Dataset, rows: &[usize]) -> Result<Dataset, TrainError> {
     fn pick<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
         rows.iter().map(|&row| values[row]).collect()
     }

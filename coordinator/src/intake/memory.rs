@@ -58,7 +58,8 @@ impl<'a> Load<'a> {
         let held = self.rows * (ROW.0 + if has_units { ROW.1 } else { 0.0 }) * if is_compared { 2.0 } else { 1.0 };
         let baseline = is_compared.then_some(&Method::Plain);
         let fitting = methods.iter().chain(baseline).map(|method| self.fitting(method)).fold(0.0, f64::max);
-        FIXED.0 + FIXED.1 * rayon::current_num_threads() as f64 + SLACK * (held + fitting)
+        let transformed = self.wants.settings.features.bytes(self.rows, self.wants.width as f64);
+        FIXED.0 + FIXED.1 * rayon::current_num_threads() as f64 + SLACK * (held + fitting + transformed)
     }
 
     fn fitting(&self, method: &Method) -> f64 {
@@ -83,7 +84,9 @@ impl<'a> Load<'a> {
             _ if settings.learner.is_some_and(|learner| machines::kind(settings, learner).is_some()) => FITTED_CELL.1,
             _ => FITTED_CELL.0,
         };
-        let at_once = rayon::current_num_threads().min(MEMBERS_AT_ONCE) as f64;
+        // GANs are trained as one wave, so every member's rows are held while they are.
+        let waits = matches!(method, Method::Resample(chain) if chain.trains());
+        let at_once = if waits { MEMBERS_AT_ONCE } else { rayon::current_num_threads().min(MEMBERS_AT_ONCE) } as f64;
         let judged = members * judging.min(self.rows / 2.0) * JUDGED;
         pooled * (POOLED.0 + POOLED.1 * width) + at_once * chunk * (FITTED_ROW + cell * width) + judged
     }

@@ -1,7 +1,7 @@
 //! One learner on resampled rows. A sampler sees only the rows that its member is fitted on.
 
 use ndarray::Array2;
-use rarebag_samplers::{Chain, Data};
+use rarebag_samplers::{Chain, Data, Resampled};
 use rarebag_table::{Dataset, Table, Target};
 use rayon::prelude::*;
 
@@ -13,15 +13,19 @@ use crate::{
     job::{Job, Stream},
     members::{Plan, Trained},
     merge::Fit,
-    resample::{cells, text_columns},
+    resample::{cells, resample_all, text_columns},
 };
 
 pub fn fit(goal: &Goal, chain: &Chain, dispatcher: &mut Dispatcher) -> Result<Fit, TrainError> {
     let ratio = goal.job.settings.ratios.as_ref().map(|ratios| ratios[0].abundant_per_rare().recip());
     let chain = ratio.map_or_else(|| chain.clone(), |ratio| chain.clone().with_ratio(ratio));
     plain::fit_by(goal, &mut |plans| {
-        let resample = |plan: &Plan| Source::new(goal, plan.split.fit).resample(&chain, goal.seed(Stream::Chunks, 0));
-        let mixtures = plans.par_iter().map(resample).collect::<Result<_, _>>()?;
+        let (source, seed) = (|plan: &Plan| Source::new(goal, plan.split.fit), goal.seed(Stream::Chunks, 0));
+        let mixtures = if chain.trains() {
+            resample_together(&Vec::from_iter(plans.iter().map(source)), &chain, seed, dispatcher)?
+        } else {
+            plans.par_iter().map(|plan| source(plan).resample(&chain, seed)).collect::<Result<_, _>>()?
+        };
         fit_mixtures(goal, plans, mixtures, goal.job.settings.seed, dispatcher)
     })
 }
@@ -48,17 +52,36 @@ impl Source {
         Self { cells: cells(data, &rows.rows), text: text_columns(data), classes, rows }
     }
 
-    /// Rows of one class have nothing to be balanced against, and are left as they are.
     pub fn resample(&self, chain: &Chain, seed: u64) -> Result<Mixture, TrainError> {
-        let Self { rows, cells, text, classes } = self;
-        if !classes.contains(&0) || !classes.contains(&1) {
-            return Ok(Mixture { rows: rows.clone(), made: Array2::zeros((0, text.len())) });
-        }
-        let resampled =
-            chain.resample(Data { cells: cells.view(), text, classes, weights: Some(&rows.weights) }, seed)?;
-        let rows = resampled.rows.iter().map(|&row| rows.rows[row]).collect();
-        Ok(Mixture { rows: Chunk { rows, weights: resampled.weights.unwrap_or_default() }, made: resampled.made })
+        Ok(self.mixture(self.data().map(|data| chain.resample(data, seed)).transpose()?))
     }
+
+    /// Rows of one class have nothing to be balanced against, and are left as they are.
+    fn data(&self) -> Option<Data<'_>> {
+        let Self { rows, cells, text, classes } = self;
+        let has_both = classes.contains(&0) && classes.contains(&1);
+        has_both.then(|| Data { cells: cells.view(), text, classes, weights: Some(&rows.weights) })
+    }
+
+    fn mixture(&self, resampled: Option<Resampled>) -> Mixture {
+        let Some(Resampled { rows, made, weights, .. }) = resampled else {
+            return Mixture { rows: self.rows.clone(), made: Array2::zeros((0, self.text.len())) };
+        };
+        let rows = rows.iter().map(|&row| self.rows.rows[row]).collect();
+        Mixture { rows: Chunk { rows, weights: weights.unwrap_or_default() }, made }
+    }
+}
+
+/// As [`Source::resample`] for each, with the GANs trained by the dispatcher's workers.
+fn resample_together(
+    sources: &[Source],
+    chain: &Chain,
+    seed: u64,
+    dispatcher: &mut Dispatcher,
+) -> Result<Vec<Mixture>, TrainError> {
+    let tables: Vec<Data> = sources.iter().filter_map(Source::data).collect();
+    let mut results = resample_all(chain, &tables, seed, &|_| (), dispatcher)?.into_iter();
+    Ok(sources.iter().map(|source| source.mixture(source.data().and_then(|_| results.next()))).collect())
 }
 
 /// Fits one member to each mixture, through a table that has the new rows after the real ones.

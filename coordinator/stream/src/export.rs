@@ -32,7 +32,7 @@ impl Stream {
         let mut settings = serde_json::to_value(&self.settings).expect("settings are plain data");
         settings["method"] = "stream".into();
         let held_out = HeldOut { rows: self.overall().model.rows, metrics: record.metrics(ensemble.classes) };
-        Some(Model { schema, settings, objective, heads, held_out, detectors: Vec::new() })
+        Some(Model { schema, settings, objective, heads, held_out, detectors: Vec::new(), fisher: Vec::new() })
     }
 }
 

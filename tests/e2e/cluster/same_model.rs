@@ -72,11 +72,26 @@ fn every_kind_of_method_compares_on_workers_as_on_threads() {
     folder.write_csv("data.csv", &Payments { rows: 300, rare_share: 0.1, ..Payments::default() }.two_classes());
     let _worker = Process::start(&mut folder.command(&format!("worker --broker {}", vhost.url)));
     let methods = "cost-sensitive,one-class,easy-ensemble,balanced-forest,under-bagging,smote-bagging,rusboost,\
-                   balance-cascade,self-paced,smote-enn";
+                   balance-cascade,self-paced,smote-enn,gan/steps=5";
     let metrics = |more: &str| {
         let words = format!("compare data.csv --label label --json --folds 2 --members 2 --methods {methods} {more}");
         let comparison = folder.run(words.trim_end()).json();
         Vec::from_iter(comparison["methods"].as_array().unwrap().iter().map(|method| method["metrics"].clone()))
     };
     assert_eq!(metrics(&format!("--broker {}", vhost.url)), metrics(""));
+}
+
+#[test]
+fn a_gan_and_fisher_features_give_the_same_bytes_on_a_worker_with_other_vectors() {
+    let (folder, vhost) = (Folder::new(), RABBIT.vhost());
+    folder.write_csv("data.csv", &Payments { rows: 300, rare_share: 0.1, ..Payments::default() }.two_classes());
+    let mut worker = folder.command(&format!("worker --broker {}", vhost.url));
+    let _worker = Process::start(worker.env("RAREBAG_SIMD", "portable"));
+    for (command, out) in [("train --features both", "model.rbag"), ("resample", "more.csv")] {
+        let [here, there] = ["--threads 1".to_owned(), format!("--broker {}", vhost.url)].map(|flags| {
+            folder.run(&format!("{command} data.csv --label label --method gan/steps=10 --out {out} {flags}")).ok();
+            folder.read(out)
+        });
+        assert!(here == there, "{command}");
+    }
 }

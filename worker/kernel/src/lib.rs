@@ -1,13 +1,16 @@
 //! Logistic regression and support vector machines.
 //!
 //! [`fit`] turns a lesson into a [`Machine`]. [`fit_bags`] does so for bags of rows. [`smo`] solves an SVM's dual for any kernel.
+//! [`Fisher`] finds kernel features that separate classes.
 
 mod bags;
+mod fisher;
 mod newton;
 mod rbf;
 pub mod smo;
 
 pub use bags::{BagFit, fit_bags};
+pub use fisher::{Fisher, FoldedRows, Projection, thin};
 use rarebag_machine::{Encoder, Machine, MachineKind, MachineLesson};
 pub use rbf::RbfGram;
 

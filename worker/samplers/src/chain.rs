@@ -2,11 +2,10 @@
 
 use std::{fmt, str::FromStr};
 
-use rarebag_numeric::hash::keyed;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::{Data, Effect, Resampled, SampleError, Sampler, Strategy, job::Job};
+use crate::{Effect, SampleError, Sampler, Strategy};
 
 const SHORTHANDS: [(&str, &str); 2] = [("smote-enn", "smote+enn"), ("smote-tomek", "smote+tomek")];
 
@@ -25,6 +24,25 @@ pub struct Step {
     /// Let a cleaner remove every row of a class, as imbalanced-learn does. Otherwise such a class is left as it was.
     #[serde(default)]
     pub may_empty: bool,
+    /// For an oversampler: after the strategy, every class is made this many times as large.
+    #[serde(default)]
+    pub times: Option<f64>,
+}
+
+impl Step {
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let (name, adds) = (self.sampler.name(), self.sampler.effect() == Effect::Adds);
+        match (&self.strategy, self.times) {
+            (Strategy::Entropy(_), _) | (_, Some(_)) if !adds => {
+                Err(format!("{name}: only samplers that add rows take `entropy` and `times`"))
+            }
+            (Strategy::Entropy(Some(target)), _) if !(target.is_finite() && *target >= 0.0) => {
+                Err(format!("{name}: entropy is the imbalance to leave, 0 or more, as in entropy=0.05"))
+            }
+            (_, Some(times)) if !(1.0..=1e6).contains(&times) => Err(format!("{name}: times is from 1 to 1000000")),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Samplers, each run on the result of the one before. Written as in `smote/neighbours=3/ratio=1:4+random-under`.
@@ -43,67 +61,22 @@ impl Chain {
     }
 
     /// Aims the last step that can at `ratio` rare rows for each abundant row, unless it has a strategy of its own.
+    /// A ratio replaces entropy balancing.
     #[must_use]
     pub fn with_ratio(mut self, ratio: f64) -> Self {
         let last = self.0.iter_mut().rfind(|step| step.sampler.effect() != Effect::Cleans);
-        if let Some(step) = last.filter(|step| step.strategy == Strategy::Auto) {
+        if let Some(step) = last.filter(|step| matches!(step.strategy, Strategy::Auto | Strategy::Entropy(_))) {
             step.strategy = Strategy::Ratio(ratio);
         }
         self
     }
 
-    /// Resamples a table.
-    ///
-    /// # Errors
-    /// The table is unusable, or a strategy does not suit it.
-    pub fn resample(&self, data: Data, seed: u64) -> Result<Resampled, SampleError> {
-        self.resample_reporting(data, seed, |_| {})
+    /// Whether a step trains a GAN, which a worker can do.
+    pub fn trains(&self) -> bool {
+        self.0.iter().any(|step| matches!(step.sampler, Sampler::Gan(_)))
     }
 
-    /// As [`Self::resample`], calling `starting` before each step.
-    pub fn resample_reporting(
-        &self,
-        data: Data,
-        seed: u64,
-        mut starting: impl FnMut(&Sampler),
-    ) -> Result<Resampled, SampleError> {
-        data.check()?;
-        let cells = data.cells.as_standard_layout();
-        if cells.fold(false, |found, cell| found | cell.is_infinite()) {
-            return Err(SampleError::Data("a cell is infinite; make it missing or finite".into()));
-        }
-        let data = Data { cells: cells.view(), text: data.text, classes: data.classes, weights: data.weights };
-        let mut result: Option<Resampled> = None;
-        for (index, step) in self.0.iter().enumerate() {
-            starting(&step.sampler);
-            let seed = keyed(seed, index as u64);
-            result = Some(match result {
-                None => self.run(index, data, seed)?,
-                Some(before) => {
-                    let (cells, classes) = (before.cells(&data), before.classes(&data));
-                    let weights = before.weights.as_deref();
-                    let data = Data { cells: cells.view(), text: data.text, classes: &classes, weights };
-                    data.check()?;
-                    before.then(self.run(index, data, seed)?)
-                }
-            });
-        }
-        result.ok_or_else(|| SampleError::Setting("a chain needs at least one sampler".into()))
-    }
-
-    fn run(&self, index: usize, data: Data, seed: u64) -> Result<Resampled, SampleError> {
-        let Step { sampler, unscaled, may_empty, .. } = &self.0[index];
-        let job = Job::new(data, !unscaled, seed);
-        let sizes = job.counts();
-        let targets = self.strategy(index, &sizes).targets(sampler.effect(), &sizes, job.width())?;
-        let mut change = sampler.sample(&job, &targets);
-        if sampler.effect() == Effect::Cleans && !may_empty {
-            job.restore_emptied(&mut change.copied);
-        }
-        Ok(job.finish(change))
-    }
-
-    fn strategy(&self, index: usize, sizes: &[usize]) -> Strategy {
+    pub(crate) fn strategy(&self, index: usize, sizes: &[usize]) -> Strategy {
         let (step, is_cleaner) = (&self.0[index], |step: &Step| step.sampler.effect() == Effect::Cleans);
         let follows_growth = self.0[..index].iter().any(|step| step.sampler.effect() == Effect::Adds);
         match (&step.strategy, self.0[index + 1..].iter().rfind(|step| !is_cleaner(step))) {
@@ -114,6 +87,7 @@ impl Chain {
                 let now = present().fold(f64::MAX, f64::min) / present().fold(1.0, f64::max);
                 Strategy::Ratio((now * if let Strategy::Ratio(end) = last.strategy { end } else { 1.0 }).sqrt())
             }
+            (Strategy::Auto, _) if matches!(step.sampler, Sampler::Gan(_)) => Strategy::Entropy(None),
             (strategy, _) => strategy.clone(),
         }
     }
@@ -146,10 +120,14 @@ fn parse_step<'a>(name: &str, options: impl Iterator<Item = &'a str>) -> Result<
         ));
     }
     let (mut fields, mut strategy, mut unscaled, mut may_empty) = (Map::new(), Strategy::Auto, false, false);
+    let (mut times, number) = (None, |text: &str| Some(text.parse().unwrap_or(f64::NAN)));
     for option in options {
         match option.split_once('=').unwrap_or((option, "true")) {
             ("unscaled", "true") => unscaled = true,
             ("may-empty", "true") => may_empty = true,
+            ("times", factor) => times = number(factor),
+            ("entropy", _) if matches!(strategy, Strategy::Ratio(_)) => {}
+            ("entropy", target) => strategy = Strategy::Entropy(number(target).filter(|_| target != "true")),
             ("ratio", ratio) => {
                 let (rare, abundant) = ratio.split_once(':').unwrap_or((ratio, "1"));
                 let value = rare.parse::<f64>().ok().zip(abundant.parse::<f64>().ok()).map(|(a, b)| a / b);
@@ -168,7 +146,8 @@ fn parse_step<'a>(name: &str, options: impl Iterator<Item = &'a str>) -> Result<
         }
     }
     let sampler = serde_json::from_value(json!({ name: fields })).map_err(|cause| format!("{name}: {cause}"))?;
-    Ok(Step { sampler, strategy, unscaled, may_empty })
+    let step = Step { sampler, strategy, unscaled, may_empty, times };
+    step.check().map(|()| step)
 }
 
 impl fmt::Display for Chain {
@@ -190,8 +169,10 @@ fn written_step(step: &Step) -> String {
         Strategy::Auto | Strategy::Counts(_) | Strategy::Classes(_) => {}
         Strategy::Ratio(ratio) if ratio.recip().fract() == 0.0 => parts.push(format!("ratio=1:{}", ratio.recip())),
         Strategy::Ratio(ratio) => parts.push(format!("ratio={ratio}")),
+        Strategy::Entropy(target) => parts.push(target.map_or("entropy".into(), |nats| format!("entropy={nats}"))),
         named => parts.push(format!("classes={}", plain(&json!(named)))),
     }
+    parts.extend(step.times.map(|times| format!("times={times}")));
     parts.extend(step.unscaled.then(|| "unscaled".to_owned()));
     parts.extend(step.may_empty.then(|| "may-empty".to_owned()));
     parts.join("/")

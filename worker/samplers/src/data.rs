@@ -3,6 +3,8 @@
 use ndarray::{Array2, ArrayView2};
 use rayon::prelude::*;
 
+use crate::Balance;
+
 /// A labelled table.
 #[derive(Clone, Copy, Debug)]
 pub struct Data<'a> {
@@ -56,6 +58,8 @@ pub struct Resampled {
     pub made: Array2<f32>,
     /// Each row's weight, if the input has weights.
     pub weights: Option<Vec<f32>>,
+    /// The diagnostics of the last step whose sizes entropy balancing set.
+    pub balance: Option<Balance>,
 }
 
 impl Resampled {
@@ -107,6 +111,7 @@ impl Resampled {
             rows: order.iter().map(|&index| self.rows[next.rows[index]]).collect(),
             made: matrix(made, self.made.ncols()),
             weights: next.weights.map(|weights| order.iter().map(|&index| weights[index]).collect()),
+            balance: next.balance.or_else(|| self.balance.clone()),
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use std::{cmp::Reverse, sync::OnceLock};
 
-use rarebag_numeric::hash::{below, keyed};
+use ndarray::Array2;
+use rarebag_numeric::hash::{below, bits, keyed};
 
 use crate::{
     Data, Resampled,
@@ -65,10 +66,18 @@ impl<'a> Job<'a> {
         self.members.iter().map(Vec::len).collect()
     }
 
+    /// The classes that have rows.
+    pub fn present(&self) -> impl Iterator<Item = u16> {
+        (0..=u16::MAX).zip(&self.members).filter(|(_, rows)| !rows.is_empty()).map(|(class, _)| class)
+    }
+
     /// The first of the smallest classes.
     pub fn minority(&self) -> u16 {
-        let present = (0..self.members.len()).filter(|&class| !self.members[class].is_empty());
-        present.min_by_key(|&class| self.members[class].len()).unwrap_or(0) as u16
+        self.present().min_by_key(|&class| self.rows_of(class).len()).unwrap_or(0)
+    }
+
+    pub fn cells_of(&self, rows: impl Iterator<Item = u32>) -> Array2<f32> {
+        matrix(rows.flat_map(|row| self.row(row)).copied().collect(), self.width())
     }
 
     /// A seed for one class's draws.
@@ -76,13 +85,16 @@ impl<'a> Job<'a> {
         keyed(self.seed, class.into())
     }
 
-    /// These rows, placed so that distances can be measured.
-    pub fn points(&self, rows: &[u32]) -> Points {
-        let space = self.space.get().unwrap_or_else(|| {
+    pub fn space(&self) -> &Space {
+        self.space.get().unwrap_or_else(|| {
             let space = Space::fit(&self.data, self.standardise);
             self.space.get_or_init(|| space)
-        });
-        space.place(rows.len(), |index| self.row(rows[index]))
+        })
+    }
+
+    /// These rows, placed so that distances can be measured.
+    pub fn points(&self, rows: &[u32]) -> Points {
+        self.space().place(rows.len(), |index| self.row(rows[index]))
     }
 
     /// Keeps the rows that `choose` returns for each target, and all rows of other classes, in the input's order.
@@ -120,7 +132,7 @@ impl<'a> Job<'a> {
             copied.iter().map(|&row| self.weight_of(row)).chain(made_weights).collect()
         });
         let rows = copied.iter().chain(&parents).map(|&row| row as usize).collect();
-        Resampled { rows, made: matrix(made, self.width()), weights }
+        Resampled { rows, made: matrix(made, self.width()), weights, balance: None }
     }
 }
 
@@ -152,6 +164,11 @@ impl Change {
         self.made.resize(self.parents.len() * width, 0.0);
         &mut self.made[start..]
     }
+}
+
+/// A hash that equal rows share.
+pub(crate) fn content(cells: &[f32]) -> u64 {
+    cells.iter().fold(0, |hash, &cell| keyed(hash, bits(cell).into()))
 }
 
 /// The `count` rows with the lowest keys, ties going to earlier rows; ascending if `rows` is.

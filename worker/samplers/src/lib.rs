@@ -15,14 +15,21 @@
 
 mod chain;
 mod data;
+mod entropy;
 mod geometry;
 mod job;
+mod likeness;
 pub mod over;
+mod run;
 mod sampler;
 mod strategy;
 pub mod under;
 
 pub use chain::{Chain, Step};
 pub use data::{Data, Resampled, SampleError};
+pub use entropy::Balance;
+pub use likeness::{Likeness, Sides};
+pub use over::gan::train_gan;
+pub use run::Teacher;
 pub use sampler::{Between, Count, Effect, Factor, Sampler};
 pub use strategy::Strategy;

@@ -70,6 +70,7 @@ samplers! {
     "svm-smote" => over::svm::SvmSmote, Adds;
     "kmeans-smote" => over::kmeans::KmeansSmote, Adds;
     "adasyn" => over::adasyn::Adasyn, Adds;
+    "gan" => over::gan::Gan, Adds;
 }
 
 /// A whole number from `LEAST` to `MOST`.

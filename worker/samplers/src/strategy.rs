@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Effect, SampleError, job::Target};
+use crate::{
+    Balance, Effect, SampleError,
+    job::{Job, Target},
+};
 
 /// The most cells that an oversampler adds: 16 GiB of them.
 const MOST_NEW_CELLS: usize = 1 << 32;
@@ -17,6 +20,9 @@ pub enum Strategy {
     Auto,
     /// As `Auto`, to this many rare rows for each abundant row. A class that is already past it is left alone.
     Ratio(f64),
+    /// For oversamplers: the smallest classes, until the relative entropy of the classes' shares from equal shares is
+    /// down to this many nats. Without a figure, the better the classes separate, the more imbalance is left.
+    Entropy(Option<f64>),
     /// These classes, each to this many rows.
     Counts(Vec<(u16, usize)>),
     /// These classes.
@@ -34,9 +40,39 @@ pub enum Strategy {
 }
 
 impl Strategy {
-    /// The targets, by ascending class, given each class's size.
-    pub(crate) fn targets(&self, effect: Effect, sizes: &[usize], width: usize) -> Result<Vec<Target>, SampleError> {
-        self.check(effect, sizes).map_err(SampleError::Setting)?;
+    /// The targets, by ascending class. An oversampler then makes every class so many `times` as large.
+    pub(crate) fn plan(
+        &self,
+        job: &Job,
+        effect: Effect,
+        times: f64,
+    ) -> Result<(Vec<Target>, Option<Balance>), SampleError> {
+        let sizes = job.counts();
+        self.check(effect, &sizes).map_err(SampleError::Setting)?;
+        let balance = if let Self::Entropy(target) = *self { Some(Balance::new(job, target)?) } else { None };
+        let mut targets = match &balance {
+            Some(Balance { classes, quotas, .. }) => {
+                classes.iter().zip(quotas).map(|(&class, &count)| Target { class, count }).collect()
+            }
+            None => self.targets(effect, &sizes),
+        };
+        if times > 1.0 {
+            let multiplied = |class: u16| {
+                let added = targets.iter().find(|target| target.class == class).map_or(0, |target| target.count);
+                let size = sizes[usize::from(class)];
+                Target { class, count: (size.saturating_add(added) as f64 * times).round() as usize - size }
+            };
+            targets = job.present().map(multiplied).collect();
+        }
+        let (total, width) = (targets.iter().fold(0usize, |sum, target| sum.saturating_add(target.count)), job.width());
+        if effect == Effect::Adds && total.saturating_mul(width.max(4)) >= MOST_NEW_CELLS {
+            let cause = format!("{total} new rows of {width} columns are too many; ask for a lower ratio");
+            return Err(SampleError::Setting(cause));
+        }
+        Ok((targets, balance))
+    }
+
+    fn targets(&self, effect: Effect, sizes: &[usize]) -> Vec<Target> {
         let present = || (0..sizes.len()).filter(|&class| sizes[class] > 0);
         let smallest = present().min_by_key(|&class| sizes[class]).unwrap_or(0);
         let largest = present().rev().max_by_key(|&class| sizes[class]).unwrap_or(0);
@@ -45,7 +81,9 @@ impl Strategy {
             _ => None,
         };
         let is_named = |&class: &usize| match self {
-            Self::Auto | Self::Ratio(_) => class != if effect == Effect::Adds { largest } else { smallest },
+            Self::Auto | Self::Ratio(_) | Self::Entropy(_) => {
+                class != if effect == Effect::Adds { largest } else { smallest }
+            }
             Self::Counts(_) => asked(class).is_some(),
             Self::Classes(classes) => classes.contains(&(class as u16)),
             Self::Minority => class == smallest,
@@ -61,14 +99,7 @@ impl Strategy {
             Effect::Adds => asked(class).unwrap_or(whole(sizes[largest] as f64 * ratio)).saturating_sub(sizes[class]),
             _ => asked(class).unwrap_or(whole(sizes[smallest] as f64 / ratio).max(1)).min(sizes[class]),
         };
-        let targets = present().filter(is_named).map(|class| Target { class: class as u16, count: count(class) });
-        let targets: Vec<_> = targets.collect();
-        let total = targets.iter().fold(0usize, |total, target| total.saturating_add(target.count));
-        if effect == Effect::Adds && total.saturating_mul(width.max(4)) >= MOST_NEW_CELLS {
-            let cause = format!("{total} new rows of {width} columns are too many; ask for a lower ratio");
-            return Err(SampleError::Setting(cause));
-        }
-        Ok(targets)
+        present().filter(is_named).map(|class| Target { class: class as u16, count: count(class) }).collect()
     }
 
     fn check(&self, effect: Effect, sizes: &[usize]) -> Result<(), String> {

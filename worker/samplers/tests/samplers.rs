@@ -67,7 +67,7 @@ fn distance(a: ArrayView1<f32>, b: ArrayView1<f32>) -> f64 {
 fn every_chain() -> impl Iterator<Item = &'static str> {
     let variants =
         ["near-miss/version=2", "borderline-smote/version=2", "random-over/smoothing=1", "smote+random-under"];
-    Chain::names().chain(variants)
+    Chain::names().map(|name| if name == "gan" { "gan/steps=20/ratio=1:1" } else { name }).chain(variants)
 }
 
 #[test]
@@ -88,7 +88,9 @@ fn every_sampler_takes_text_gaps_weights_and_several_classes() {
                 assert!([0.0, 2.0, 4.0].contains(&cells[2]) && [0.0, 1.0].contains(&cells[3]), "{name}: {cells}");
                 assert!(cells[0].is_finite() && cells[4].is_nan(), "{name}: {cells}");
                 assert!(
-                    name == "cluster-centroids" || cells[5].is_nan() == table.cells[[parent, 5]].is_nan(),
+                    name == "cluster-centroids"
+                        || name.starts_with("gan")
+                        || cells[5].is_nan() == table.cells[[parent, 5]].is_nan(),
                     "{name}"
                 );
             }

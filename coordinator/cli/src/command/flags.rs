@@ -10,8 +10,8 @@ use rarebag_table::Output;
 use strum::VariantNames;
 
 use crate::{
-    BagOptions, Combine, Effort, Learner, MachineOptions, Method, Model, Ratio, Settings, Sharing, Threshold, Trainer,
-    WeighBy, broker::BrokerArgs, reading::RoleArgs, summary::text,
+    BagOptions, Combine, Effort, Features, Learner, MachineOptions, Method, Model, Ratio, Settings, Sharing, Threshold,
+    Trainer, WeighBy, broker::BrokerArgs, reading::RoleArgs, summary::text,
 };
 
 const HEADING: &str = "Method";
@@ -51,6 +51,9 @@ pub(crate) struct TrainFlags {
     /// What fits each member
     #[arg(long, value_name = "NAME", value_parser = one_of::<Learner>(), help_heading = HEADING)]
     learner: Option<Learner>,
+    /// What the members read: the columns, kernel Fisher features, or both
+    #[arg(long, default_value_t, value_parser = one_of::<Features>(), help_heading = HEADING)]
+    features: Features,
     /// The cost C of an error, for logistic and the SVMs [default: 1]
     #[arg(long, value_name = "C", help_heading = HEADING)]
     cost: Option<f32>,
@@ -95,6 +98,7 @@ impl TrainFlags {
             ratios,
             members,
             learner,
+            features: self.features,
             machine: MachineOptions { cost, gamma, nu },
             bags: BagOptions {
                 task_tree: self.task_tree.clone(),
@@ -115,7 +119,7 @@ impl TrainFlags {
 /// Where a report goes.
 #[derive(Args)]
 pub(crate) struct ReportFlag {
-    /// Also write a page with a verdict and curves, which needs no network
+    /// Also write a page with a verdict and charts, which needs no network
     #[arg(long, value_name = "FILE.html", value_parser = html)]
     report: Option<PathBuf>,
 }

@@ -2,7 +2,11 @@
 
 use rarebag_metrics::Curve;
 
-use crate::summary::text::{amount, number};
+use crate::{
+    Sides,
+    generation::quantile,
+    summary::text::{amount, number},
+};
 
 /// The plot's edges in the SVG's units, as the template and its script know them.
 const LEFT: f64 = 56.0;
@@ -13,14 +17,16 @@ const HEIGHT: f64 = 220.0;
 pub struct Chart {
     /// Lets the slider find the chart.
     pub id: &'static str,
-    pub title: &'static str,
+    pub title: String,
     pub caption: &'static str,
     /// Across, then up.
-    pub axes: [&'static str; 2],
+    pub axes: [String; 2],
     /// Both axes run over this range.
     range: (f64, f64),
     /// If the axis across counts rows, how many it spans.
     rows: Option<f64>,
+    /// If the axis across has a range of its own, of five steps as `range` then is.
+    across: Option<(f64, f64)>,
     /// What a model without skill, or without error, would draw.
     pub guide: String,
     /// SVG paths, each with its colour's number.
@@ -36,14 +42,16 @@ pub struct Tick {
 }
 
 impl Chart {
-    fn new(id: &'static str, title: &'static str, caption: &'static str, axes: [&'static str; 2]) -> Self {
+    fn new(id: &'static str, title: &str, caption: &'static str, axes: [&str; 2]) -> Self {
         let (guide, lines, dots) = Default::default();
-        Self { id, title, caption, axes, range: (0.0, 1.0), rows: None, guide, lines, dots }
+        let (title, axes) = (title.to_owned(), axes.map(str::to_owned));
+        Self { id, title, caption, axes, range: (0.0, 1.0), rows: None, across: None, guide, lines, dots }
     }
 
     fn place(&self, (x, y): (f64, f64)) -> (String, String) {
-        let share = |value: f64| ((value - self.range.0) / (self.range.1 - self.range.0)).clamp(0.0, 1.0);
-        (format!("{:.1}", LEFT + WIDTH * share(x)), format!("{:.1}", TOP + HEIGHT * (1.0 - share(y))))
+        let share = |value: f64, (low, high): (f64, f64)| ((value - low) / (high - low)).clamp(0.0, 1.0);
+        let (x, y) = (share(x, self.across.unwrap_or(self.range)), share(y, self.range));
+        (format!("{:.1}", LEFT + WIDTH * x), format!("{:.1}", TOP + HEIGHT * (1.0 - y)))
     }
 
     fn path(&self, points: impl IntoIterator<Item = (f64, f64)>) -> String {
@@ -75,21 +83,21 @@ impl Chart {
         let step = round_step(self.range.1 - self.range.0);
         let first = (self.range.0 / step - 1e-9).ceil();
         let tick = |value: f64| {
-            let (x, y) = self.place((value, value));
-            let label = match step {
-                _ if value == 0.0 => "0".to_owned(),
-                1e-4..1.0 => format!("{value:.*}", -step.log10().floor() as usize),
-                1e3..1e9 => format!("{}{}k", if value < 0.0 { "-" } else { "" }, amount(value.abs() / 1e3)),
-                1.0..1e3 => format!("{value:.0}"),
-                _ => number(value),
-            };
+            let (low, high) = self.across.unwrap_or(self.range);
+            let beside = low + (high - low) * (value - self.range.0) / (self.range.1 - self.range.0);
+            let (x, y) = self.place((beside, value));
             let across =
                 self.rows.map(|rows| match (rows * (value - self.range.0) / (self.range.1 - self.range.0)).round() {
                     rows @ 1e6.. => format!("{}M", rows / 1e6),
                     rows @ 1e3.. => format!("{}k", rows / 1e3),
                     rows => rows.abs().to_string(),
                 });
-            Tick { x, y, across: across.unwrap_or_else(|| label.clone()), label }
+            Tick {
+                x,
+                y,
+                across: across.unwrap_or_else(|| label(beside, round_step(high - low))),
+                label: label(value, step),
+            }
         };
         let values = (0..8).map(|index| (first + f64::from(index)) * step);
         values.filter(|&value| value <= self.range.1 + step * 1e-9).map(tick).collect()
@@ -171,6 +179,62 @@ impl Chart {
         runs.iter().for_each(|&run| chart.dot(0, run));
         chart
     }
+
+    /// Real and new values, which ascend, as outlined histograms.
+    pub fn of_histograms(title: String, caption: &'static str, name: String, values: &Sides<Vec<f32>>) -> Self {
+        const BINS: usize = 20;
+        let (low, high) = bulk(values);
+        let edge = |bin: usize| low + (high - low) * bin as f64 / BINS as f64;
+        let Sides { real, made } = values.map(|values| {
+            let mut shares = [0.0; BINS];
+            let bin = |value: f32| (((f64::from(value) - low) / (high - low) * BINS as f64) as usize).min(BINS - 1);
+            values.iter().for_each(|&value| shares[bin(value)] += 1.0 / values.len() as f64);
+            shares
+        });
+        let range = five_steps(0.0, real.into_iter().chain(made).fold(0.0, f64::max));
+        let mut chart = Self { range, across: Some((low, high)), ..Self::new("", &title, caption, [&name, "Share"]) };
+        for (colour, shares) in [real, made].into_iter().enumerate() {
+            chart.line(colour, (0..BINS).flat_map(|bin| [(edge(bin), shares[bin]), (edge(bin + 1), shares[bin])]));
+        }
+        chart
+    }
+
+    /// Two columns of real and of new rows, across and up.
+    pub fn of_scatter(title: String, names: [String; 2], [x, y]: [&Sides<Vec<f32>>; 2]) -> Self {
+        const DOTS: usize = 250;
+        let chart = Self::new("", &title, "New rows should cover the real ones.", [&names[0], &names[1]]);
+        let mut chart = Self { range: bulk(&y.present()), across: Some(bulk(&x.present())), ..chart };
+        for (colour, x, y) in [(1, &x.made, &y.made), (0, &x.real, &y.real)] {
+            let points = x.iter().zip(y).step_by(x.len().div_ceil(DOTS).max(1)).filter(|(x, y)| !(*x + *y).is_nan());
+            points.for_each(|(&x, &y)| chart.dot(colour, (x.into(), y.into())));
+        }
+        chart
+    }
+}
+
+fn label(value: f64, step: f64) -> String {
+    match step {
+        _ if value.abs() < step * 1e-6 => "0".to_owned(),
+        1e-4..1.0 => format!("{value:.*}", -step.log10().floor() as usize),
+        1e3..1e9 => format!("{}{}k", if value < 0.0 { "-" } else { "" }, amount(value.abs() / 1e3)),
+        1.0..1e3 => format!("{value:.0}"),
+        _ => number(value),
+    }
+}
+
+/// A range that holds all but the outermost of these values, which ascend.
+fn bulk(values: &Sides<Vec<f32>>) -> (f64, f64) {
+    let ends = |share| [&values.real, &values.made].into_iter().filter_map(move |side| quantile(side, share));
+    five_steps(ends(0.01).reduce(f64::min).unwrap_or(0.0), ends(0.98).reduce(f64::max).unwrap_or(0.0))
+}
+
+/// A range of five round steps that holds this one.
+fn five_steps(low: f64, high: f64) -> (f64, f64) {
+    let mut step = round_step(if high > low { high - low } else { low.abs().max(1.0) });
+    while ((low / step).floor() + 5.001) * step < high {
+        step = round_step(step * 7.0);
+    }
+    ((low / step).floor() * step, ((low / step).floor() + 5.0) * step)
 }
 
 /// 1, 2 or 5 times a power of ten, of which up to five cover `width`.

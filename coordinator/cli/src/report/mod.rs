@@ -2,6 +2,7 @@
 
 mod chart;
 mod comparison;
+mod generation;
 mod losses;
 mod stream;
 

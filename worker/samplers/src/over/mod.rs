@@ -3,6 +3,7 @@
 
 pub mod adasyn;
 pub mod borderline;
+pub mod gan;
 pub mod kmeans;
 pub mod random;
 pub mod smote;
