@@ -101,6 +101,16 @@ fn a_sample_gives_true_probabilities_and_true_figures() {
 }
 
 #[test]
+fn a_class_that_is_heavy_throughout_stays_within_the_limit() {
+    let (folder, table) =
+        (Folder::new(), Payments { rows: 30_000, rare_share: 0.3, ..Payments::default() }.two_classes());
+    let label = table.index("label");
+    folder.write_csv("data.csv", &table.with("w", |_, cells| if cells[label] == "ok" { "1" } else { "50" }.into()));
+    let (summary, _) = train(&folder, &format!("data.csv {SAMPLED} --weight w"));
+    assert!(summary["data"]["sampled_rows"].as_u64().unwrap() < 7000, "{summary}");
+}
+
+#[test]
 fn a_stray_cell_or_a_heavy_row_outside_the_first_sample_still_counts() {
     let (folder, table) = (Folder::new(), messy(payments(20_000, 0).two_classes()));
     let (hour, day) = (table.index("hour"), table.index("day"));
@@ -162,6 +172,7 @@ fn a_file_four_times_the_memory_gives_the_same_model_and_leaves_no_spill() {
     }
     let refused = folder.run("train wide.parquet --label label --method smote --memory 80M --out smote.rbag");
     refused.fails(1, &["`smote` on 400000 rows", "needs about", "80M", "`focused`"]);
+    folder.run("resample wide.parquet --label label --method smote --memory 80M --out more.csv").fails(1, &["needs"]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use arrow_array::RecordBatch;
-use rarebag_coordinator::{Chain, job_key};
+use rarebag_coordinator::{Chain, Intake, Method, Settings, job_key};
 use rarebag_table::{Learned, NewRows, Roles, Summary, Table, Target};
 use serde::Serialize;
 use serde_json::Value;
@@ -93,7 +93,8 @@ impl Resampler {
                 Error::from(rarebag_coordinator::TrainError::Flag { flag: "--bag", reason: reason.into() }).into()
             );
         }
-        let learned = data.0.learn(&self.roles).map_err(Error::from)?;
+        let settings = Settings { method: Method::Resample(self.chain.clone()), ..Settings::default() };
+        let learned = Intake::new(&data.0, &self.roles, &settings).and_then(Intake::read_all).map_err(Error::from)?;
         let key = || Some(job_key(&learned.dataset, &("resample", &self.chain, self.seed, self.check)));
         let mut dispatcher = dispatcher(JobName::of_training(&key))?;
         Ok(self.rebalance(data, &learned, has_types, starting, &mut dispatcher)?)

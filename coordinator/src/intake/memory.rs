@@ -9,6 +9,8 @@ use crate::{Method, TrainError, machines, recipe};
 const FIXED: (f64, f64) = (25e6, 10e6);
 /// For each row held: its label, fold, hash and so on; and more where it has a group or a time.
 const ROW: (f64, f64) = (50.0, 50.0);
+/// For each feature of a row that is not on disk, with what reading leaves behind.
+const HELD_CELL: f64 = 5.5;
 /// For each row in any chunk, and for each of its cells.
 const POOLED: (f64, f64) = (40.0, 1.5);
 /// For each row of a member that is being fitted.
@@ -52,14 +54,15 @@ impl<'a> Load<'a> {
     }
 
     /// The peak if features are on disk.
-    fn spilled(&self) -> f64 {
+    pub fn spilled(&self) -> Memory {
         let Wants { roles, methods, is_compared, .. } = self.wants;
         let has_units = roles.group.is_some() || roles.time.is_some();
         let held = self.rows * (ROW.0 + if has_units { ROW.1 } else { 0.0 }) * if is_compared { 2.0 } else { 1.0 };
         let baseline = is_compared.then_some(&Method::Plain);
         let fitting = methods.iter().chain(baseline).map(|method| self.fitting(method)).fold(0.0, f64::max);
         let transformed = self.wants.settings.features.bytes(self.rows, self.wants.width as f64);
-        FIXED.0 + FIXED.1 * rayon::current_num_threads() as f64 + SLACK * (held + fitting + transformed)
+        let fixed = FIXED.0 + FIXED.1 * rayon::current_num_threads() as f64;
+        Memory::of_bytes((fixed + SLACK * (held + fitting + transformed)) as u64)
     }
 
     fn fitting(&self, method: &Method) -> f64 {
@@ -94,13 +97,13 @@ impl<'a> Load<'a> {
     /// The peak if features are held.
     pub fn in_memory(&self) -> Memory {
         let copies = if self.wants.is_compared { 2.0 } else { 1.0 };
-        Memory::of_bytes((self.spilled() + 5.5 * copies * self.cells()) as u64)
+        Memory::of_bytes(self.spilled().bytes().saturating_add((HELD_CELL * copies * self.cells()) as u64))
     }
 
-    /// Refuses a job that cannot fit even with its features on disk.
-    pub fn check(&self, ceiling: Memory) -> Result<(), TrainError> {
-        let (needed, Wants { methods, width, roles, .. }) = (Memory::of_bytes(self.spilled() as u64), self.wants);
-        tracing::debug!(spilled = %needed, held = %self.in_memory(), %ceiling, "estimated the memory");
+    /// Refuses a job whose peak, `needed`, is too high.
+    pub fn check(&self, needed: Memory, ceiling: Memory) -> Result<(), TrainError> {
+        let Wants { methods, width, roles, .. } = self.wants;
+        tracing::debug!(spilled = %self.spilled(), held = %self.in_memory(), %ceiling, "estimated the memory");
         if needed <= ceiling {
             return Ok(());
         }

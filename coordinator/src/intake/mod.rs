@@ -14,7 +14,7 @@ use self::{memory::Load, quota::Quota, scouts::Scouting};
 use crate::{
     Dispatcher, Method, Settings, TrainError,
     goal::Goal,
-    job::{Job, Stream, typical_weight},
+    job::{Job, Stream},
     job_key::key_of,
     pilot::{self, Focus},
 };
@@ -82,6 +82,19 @@ impl<'a> Intake<'a> {
         Ok((!self.is_long(learned.summary.rows as u64)).then_some(learned))
     }
 
+    /// All rows, in memory, whatever the method.
+    ///
+    /// # Errors
+    /// The table cannot be read, or the job would not fit.
+    pub fn read_all(mut self) -> Result<Learned, TrainError> {
+        if Load::of_unknown_classes(self.wants, self.survey.likely_rows()).in_memory() > self.ceiling {
+            let census = self.survey.count(&mut Scouting::new(&mut Dispatcher::local()))?;
+            let load = Load::new(self.wants, &census, None);
+            load.check(load.in_memory(), self.ceiling)?;
+        }
+        Ok(self.survey.read_whole()?)
+    }
+
     /// What names the job of scanning this table on a broker. `None` if no worker could read it.
     pub fn key(&self) -> Option<u64> {
         Some(key_of(&(self.survey.identity()?, self.wants.settings, self.wants.methods)))
@@ -101,16 +114,19 @@ impl<'a> Intake<'a> {
         tracing::debug!(rows = census.rows(), "counted the rows");
         let quota = Quota::new(self.wants, &census).filter(|_| self.is_long(census.rows()));
         let load = Load::new(self.wants, &census, quota.as_ref());
-        load.check(self.ceiling)?;
+        load.check(load.spilled(), self.ceiling)?;
         let spills = load.in_memory() > self.ceiling;
         let Some(quota) = quota else {
-            return Ok(self.survey.learn(&census, &Draw::everything(), spills, &mut scouts.here())?);
+            return Ok(match spills {
+                true => self.survey.learn(&census, &Draw::everything(), true, &mut scouts.here())?,
+                false => self.survey.read_whole()?,
+            });
         };
         scouts.limit(load.cells(), self.ceiling);
         let seed = keyed(self.wants.settings.seed, Stream::Sample as u64);
         let first = self.survey.learn(&census, &quota.first_draw(keyed(seed, 0)), spills, &mut scouts)?;
         tracing::debug!(rows = first.dataset.table.rows(), "drew the first sample");
-        let draw = quota.draw(keyed(seed, 1), typical_weight(&first.dataset).map(|weight| weight as f32));
+        let draw = quota.draw(keyed(seed, 1), &first.dataset);
         let focusing = quota.focused.map(|focused| self.focusing(&first.dataset, &census, focused)).transpose()?;
         let graded = focusing
             .iter()

@@ -1,9 +1,9 @@
 //! How many rows of each class a sample of a long table holds.
 
-use rarebag_table::{Census, Draw};
+use rarebag_table::{Census, Dataset, Draw, Target};
 
 use super::Wants;
-use crate::{Effort, Method, Settings, recipe};
+use crate::{Effort, Method, Settings, job::typical_weight, recipe};
 
 /// For each rare row that a sample may hold, it may hold this many others.
 const OTHERS_PER_RARE_ROW: f64 = 2.4;
@@ -13,6 +13,8 @@ const UNIFORM_PER_RARE_ROW: f64 = 25.0;
 const JUDGING_ROWS: f64 = 20_000.0;
 /// However light a row is, it has this share of the mean chance.
 const LEAST_SHARE: f64 = 0.1;
+/// A row that weighs over this many times the mean of its class is drawn more often.
+const HEAVY: f64 = 2.0;
 /// The first sample, which shows what columns hold, is this share of the second. A column of codes that are nearly
 /// all different in it would have too few rows for each code in the second.
 const FIRST_SHARE: f64 = 0.25;
@@ -98,12 +100,28 @@ impl Quota {
 
     pub fn first_draw(&self, seed: u64) -> Draw {
         let floors = self.floors(|class| (self.of_class(class) * FIRST_SHARE).max(FIRST_ROWS));
-        Draw { seed, floors, graded: None, typical_weight: None }
+        Draw { seed, floors, graded: None, unit_weights: Vec::new() }
     }
 
-    pub fn draw(&self, seed: u64, typical_weight: Option<f32>) -> Draw {
+    /// The weights in the `first` sample say which rows are heavy.
+    pub fn draw(&self, seed: u64, first: &Dataset) -> Draw {
         let (floors, graded) = (self.floors(|class| self.uniform[class]), self.focused.map(|focused| focused.0));
-        Draw { seed, floors, graded, typical_weight }
+        let class_of = |row: usize| match &first.target {
+            Target::Classes { codes, .. } if floors.len() > 1 => usize::from(codes[row]),
+            _ => 0,
+        };
+        let mut sums = vec![(0.0, 0.0); floors.len()];
+        for (row, &weight) in first.weights.iter().flatten().enumerate() {
+            let (total, rows) = &mut sums[class_of(row)];
+            (*total, *rows) = (*total + f64::from(weight), *rows + 1.0);
+        }
+        // The pilot's chances are for a job's typical row. A class that is heavy throughout must not outgrow its quota.
+        let unit_weights = typical_weight(first).into_iter().flat_map(|typical| {
+            let unit =
+                move |(class, &(total, rows))| if graded == Some(class) { typical } else { HEAVY * total / rows };
+            sums.iter().enumerate().map(unit).map(|unit| unit as f32)
+        });
+        Draw { seed, unit_weights: unit_weights.collect(), floors, graded }
     }
 }
 

@@ -20,23 +20,26 @@ pub struct Draw {
     pub floors: Vec<f32>,
     /// The class whose rows have the chance that a [`Grader`] gives them, where that is above the floor.
     pub graded: Option<usize>,
-    /// A row's chance is multiplied by its weight over this, where that takes it above the floor.
-    pub typical_weight: Option<f32>,
+    /// One for each floor, or none. A row's chance is multiplied by its weight over this, down to the floor.
+    pub unit_weights: Vec<f32>,
 }
 
 impl Draw {
     /// Keeps every row.
     pub fn everything() -> Self {
-        Self { seed: 0, floors: vec![1.0], graded: None, typical_weight: None }
+        Self { seed: 0, floors: vec![1.0], graded: None, unit_weights: Vec::new() }
     }
 
     pub(super) fn lots(&self, census: &Census) -> Lots {
         let classes = Vec::from_iter(census.classes().iter().map(|class| class.class.clone()));
         let (index, spellings) = (LevelIndex::new(&classes), census.spellings.iter().filter(|_| self.floors.len() > 1));
-        let odds = |class: usize| Odds { floor: self.floors[class], is_graded: self.graded == Some(class) };
+        let odds = |class: usize| Odds {
+            floor: self.floors[class],
+            is_graded: self.graded == Some(class),
+            unit_weight: self.unit_weights.get(class).copied(),
+        };
         let by_label = spellings.map(|word| (word.clone(), odds(index.find(word).unwrap_or_default() as usize)));
-        let Self { seed, typical_weight, .. } = *self;
-        Lots { seed, typical_weight, is_quantity: census.is_quantity, by_label: by_label.collect(), otherwise: odds(0) }
+        Lots { seed: self.seed, is_quantity: census.is_quantity, by_label: by_label.collect(), otherwise: odds(0) }
     }
 }
 
@@ -44,7 +47,6 @@ impl Draw {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Lots {
     pub seed: u64,
-    pub typical_weight: Option<f32>,
     is_quantity: bool,
     by_label: BTreeMap<String, Odds>,
     otherwise: Odds,
@@ -54,6 +56,7 @@ pub(super) struct Lots {
 pub(super) struct Odds {
     pub floor: f32,
     pub is_graded: bool,
+    pub unit_weight: Option<f32>,
 }
 
 impl Lots {

@@ -161,7 +161,7 @@ impl Scan<'_> {
                 let is_kept = keep.as_ref().is_none_or(|keep| keep[(line - first_line) as usize + row]);
                 let Some(odds) = odds.filter(|_| is_kept) else { continue };
                 let base = grades.get(row).filter(|_| odds.is_graded).map_or(odds.floor, |&grade| grade);
-                let heft = weights.next().zip(lots.typical_weight).map_or(1.0, |(weight, typical)| weight / typical);
+                let heft = weights.next().zip(odds.unit_weight).map_or(1.0, |(weight, unit)| weight / unit);
                 let chance = (base * heft).max(odds.floor).min(1.0);
                 if unit(keyed(lots.seed, self.first_row + report.rows)) < chance.into() {
                     drawn.push(row as u32);
