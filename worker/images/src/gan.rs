@@ -178,7 +178,7 @@ impl<'a> Trainer<'a> {
     /// Fails unless `gan` was made for these images.
     pub fn new(gan: Gan, images: &'a Images) -> std::result::Result<Self, TrainError> {
         let (source, members) = Source::of(images, gan.settings.conditional);
-        let haze = gan.settings.input_noise.then(|| gan.losses.iter().fold(Haze::FIRST, Haze::after));
+        let haze = gan.settings.input_noise.then(|| gan.losses.iter().fold(Haze::THICKEST, Haze::after));
         if source == gan.source { Ok(Self { gan, images, members, haze }) } else { Err(TrainError::OtherImages) }
     }
 

@@ -15,9 +15,10 @@ const GAIN: f32 = 0.004;
 pub(crate) struct Haze(pub f32);
 
 impl Haze {
-    pub const FIRST: Self = Self(0.5);
+    /// A run starts here. More would hide so much that the generator could speckle its images unseen.
+    pub const THICKEST: Self = Self(0.5);
 
     pub fn after(self, losses: &Losses) -> Self {
-        Self((self.0 + GAIN * (AIM - losses.discriminator)).clamp(0.0, 1.0))
+        Self((self.0 + GAIN * (AIM - losses.discriminator)).clamp(0.0, Self::THICKEST.0))
     }
 }
