@@ -4,8 +4,9 @@ use rarebag_model::{Combine, Member, Model, Predictor, Trees};
 
 use crate::{
     Columns,
+    fork::Lanes,
     machines::Probe,
-    shapley::{Block, ROWS, Walk, mean_leaf},
+    shapley::{Block, ROWS, Walk, mean_leaf, most_columns},
 };
 
 /// Explains one model's scores.
@@ -14,6 +15,8 @@ pub struct Explainer {
     columns: Columns,
     /// For each head, each member's mean output.
     means: Vec<Vec<f64>>,
+    /// Likewise, for each of a member's trees, the most columns on a way to a leaf.
+    terms: Vec<Vec<Vec<usize>>>,
 }
 
 /// Why some rows have their scores. A score is a head's calibrated log-odds, or the predicted number.
@@ -40,7 +43,14 @@ impl Explainer {
             Predictor::Machine(machine) => Probe::new(machine).baseline(),
         };
         let means = model.heads.iter().map(|head| head.members.iter().map(mean).collect()).collect();
-        Self { columns: Columns::of(model), means }
+        let columns = Columns::of(model);
+        let terms_of = |member: &Member| {
+            let Some(Trees { inputs, trees, .. }) = member.predictor.as_trees() else { return Vec::new() };
+            let (of_input, mut path) = (columns.of_inputs(inputs), Vec::new());
+            trees.iter().map(|tree| most_columns(tree, 0, &of_input, &mut path)).collect()
+        };
+        let terms = model.heads.iter().map(|head| head.members.iter().map(terms_of).collect()).collect();
+        Self { columns, means, terms }
     }
 
     /// The columns that can contribute.
@@ -59,13 +69,13 @@ impl Explainer {
         rows: usize,
         cell: impl Fn(usize, usize) -> f32 + Sync,
     ) -> Explanation {
-        let (means, head) = (&self.means[head], &model.heads[head]);
-        let combine = head.combine;
+        let (means, terms, head) = (&self.means[head], &self.terms[head], &model.heads[head]);
+        let (combine, mut room) = (head.combine, Vec::new());
         let mut columns = vec![[0.0; ROWS]; self.columns.names.len()];
         let (mut mean_sum, mut sums) = (0.0, vec![0.0; rows]);
-        for (member, &mean) in head.members.iter().zip(means) {
+        for ((member, &mean), terms) in head.members.iter().zip(means).zip(terms) {
             let values = match &member.predictor {
-                Predictor::Trees(trees) => self.shapley_values(trees, rows, &cell),
+                Predictor::Trees(trees) => self.shapley_values(trees, terms, rows, &cell, &mut room),
                 Predictor::Machine(machine) => {
                     let (probe, mut values) = (Probe::new(machine), vec![[0.0; ROWS]; columns.len()]);
                     (0..rows).for_each(|row| {
@@ -100,14 +110,20 @@ impl Explainer {
         Explanation { baseline: finish(mean_sum), columns }
     }
 
-    fn shapley_values(&self, trees: &Trees, rows: usize, cell: &impl Fn(usize, usize) -> f32) -> Vec<Block<f64>> {
-        let (mut inputs, mut columns) = (vec![[0.0; ROWS]; trees.inputs.len()], Vec::new());
+    fn shapley_values(
+        &self,
+        trees: &Trees,
+        terms: &[usize],
+        rows: usize,
+        cell: &impl Fn(usize, usize) -> f32,
+        room: &mut Vec<Lanes>,
+    ) -> Vec<Block<f64>> {
+        let (mut inputs, columns) = (vec![[0.0; ROWS]; trees.inputs.len()], self.columns.of_inputs(&trees.inputs));
         for (input, values) in trees.inputs.iter().zip(&mut inputs) {
-            columns.push(self.columns.of_feature[input.feature()]);
             (0..rows).for_each(|row| values[row] = input.value(cell(input.feature(), row)));
         }
-        let (mut walk, mut room) = (Walk::new(&inputs, &columns, self.columns.names.len(), rows), Vec::new());
-        trees.trees.iter().for_each(|tree| walk.add(tree, &mut room));
+        let mut walk = Walk::new(&inputs, &columns, self.columns.names.len(), rows);
+        trees.trees.iter().zip(terms).for_each(|(tree, &terms)| walk.add(tree, terms, room));
         walk.values
     }
 }

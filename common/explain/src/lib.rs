@@ -1,6 +1,7 @@
 //! Why a model gave a row its score, and which columns matter.
 
 mod explainer;
+mod fork;
 mod importance;
 mod machines;
 mod quadrature;
@@ -22,6 +23,10 @@ struct Columns {
 }
 
 impl Columns {
+    fn of_inputs(&self, inputs: &[rarebag_model::Input]) -> Vec<usize> {
+        inputs.iter().map(|input| self.of_feature[input.feature()]).collect()
+    }
+
     fn of(model: &Model) -> Self {
         let (mut names, mut of_feature) = (Vec::<String>::new(), Vec::new());
         for (name, used) in model.schema.feature_columns().into_iter().zip(model.used_features()) {

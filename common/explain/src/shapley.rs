@@ -15,11 +15,13 @@ use fearless_simd::dispatch;
 use rarebag_numeric::simd::level;
 use rarebag_tree::{Node, Tree};
 
-use crate::quadrature::rule;
+use crate::{
+    fork::{Child, Fork, LANES, Lanes, OPEN, POINTS, Passage, Points},
+    quadrature::rule,
+};
 
 /// The rows explained at a time.
 pub const ROWS: usize = 128;
-const LANES: usize = 16;
 
 /// One value for each row of a block.
 pub type Block<T> = [T; ROWS];
@@ -44,30 +46,14 @@ pub fn mean_leaf(tree: &Tree<f32>, at: usize, reach: f64, visit: &mut impl FnMut
     }
 }
 
-fn depth(tree: &Tree<f32>, at: usize) -> usize {
-    match tree.nodes[at] {
-        Node::Leaf(_) => 0,
-        Node::Split { right, .. } => 1 + depth(tree, at + 1).max(depth(tree, right as usize)),
-    }
-}
-
-/// What the splits on one column, from the root to here, let through.
-#[derive(Clone, Copy)]
-struct Passage {
-    share: f64,
-    rows: Block<u8>,
-}
-
-const OPEN: Passage = Passage { share: 1.0, rows: [1; ROWS] };
-
 /// Explains trees over one block of rows.
 pub struct Walk<'a> {
     /// Each input's values.
     inputs: &'a [Block<f32>],
     /// Each input's column.
     columns: &'a [usize],
-    /// The rows in use, rounded up to whole vectors.
-    rows: usize,
+    /// The vectors that the rows in use fill.
+    vectors: usize,
     passages: Vec<Passage>,
     /// The Shapley values so far, for each column.
     pub values: Vec<Block<f64>>,
@@ -75,100 +61,54 @@ pub struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     pub fn new(inputs: &'a [Block<f32>], columns: &'a [usize], width: usize, rows: usize) -> Self {
-        let rows = rows.next_multiple_of(LANES);
-        Self { inputs, columns, rows, passages: vec![OPEN; width], values: vec![[0.0; ROWS]; width] }
+        let vectors = rows.div_ceil(LANES);
+        Self { inputs, columns, vectors, passages: vec![OPEN; width], values: vec![[0.0; ROWS]; width] }
     }
 
-    /// Adds a tree's Shapley values. `room` is working memory.
-    pub fn add(&mut self, tree: &Tree<f32>, room: &mut Vec<Block<f64>>) {
-        let depth = depth(tree, 0);
-        let points = rule(depth.min(self.values.len()));
-        room.resize(room.len().max(2 * points.len() * (depth + 1)), [0.0; ROWS]);
-        room[..points.len()].fill([1.0; ROWS]);
-        self.visit(tree, 0, points, room);
+    /// Adds a tree's Shapley values. `terms` is [`most_columns`] of it, and `room` is working memory.
+    pub fn add(&mut self, tree: &Tree<f32>, terms: usize, room: &mut Vec<Lanes>) {
+        // A level keeps one child's sheet while it works on the other's.
+        room.resize(self.vectors * POINTS * (2 * Tree::<f32>::MAX_DEPTH + 1), Lanes::default());
+        for some in rule(terms).chunks(POINTS) {
+            let padded: [_; POINTS] = std::array::from_fn(|point| some[point.min(some.len() - 1)]);
+            let points = Points { count: some.len(), places: padded.map(|p| p.0), weights: padded.map(|p| p.1) };
+            let (sheet, room) = room.split_at_mut(self.vectors * points.count);
+            sheet.fill(Lanes([1.0; LANES]));
+            self.visit(tree, 0, &points, sheet, room);
+        }
     }
 
-    /// `room` starts with the path's product at each point. The subtree's sum of leaf times product is put after it.
-    fn visit(&mut self, tree: &Tree<f32>, at: usize, points: &[(f64, f64)], room: &mut [Block<f64>]) {
+    /// `sheet` holds the path's products, and is left with the subtree's sums of leaf times product.
+    fn visit(&mut self, tree: &Tree<f32>, at: usize, points: &Points, sheet: &mut [Lanes], mut room: &mut [Lanes]) {
         let Node::Split { input, threshold, right } = tree.nodes[at] else { return };
-        let (products, rest) = room.split_at_mut(points.len());
-        let (sums, below) = rest.split_at_mut(points.len());
-        sums.iter_mut().for_each(|sums| sums[..self.rows].fill(0.0));
         let (column, share) = (self.columns[input as usize], left_share(tree, at, right as usize));
-        let before = self.passages[column];
-        for (child, goes_right, share) in [(at + 1, false, share), (right as usize, true, 1.0 - share)] {
-            let (cells, after) = (&self.inputs[input as usize], &mut self.passages[column]);
-            after.share = before.share * share;
-            for ((after, before), &cell) in after.rows.iter_mut().zip(&before.rows).zip(&cells[..self.rows]) {
-                *after = before & u8::from((cell > threshold) == goes_right);
-            }
-            let edge = Edge::new(&before, after, share, self.rows);
-            edge.descend(points, products, below);
-            // A leaf's sum is its own product times its value.
-            let (found, factor) = match tree.nodes[child] {
-                Node::Leaf(value) => (0, f64::from(value) * f64::from(tree.step)),
-                Node::Split { .. } => (points.len(), 1.0),
+        let (before, shares) = (self.passages[column], [share, 1.0 - share]);
+        let fork = dispatch!(level(), simd => Fork::new(simd, points, before, shares, &self.inputs[input as usize], threshold));
+        let mut children = [Child::Leaf(0.0); 2];
+        for (side, child) in [at + 1, right as usize].into_iter().enumerate() {
+            children[side] = if let Node::Leaf(value) = tree.nodes[child] {
+                Child::Leaf(f64::from(value) * f64::from(tree.step))
+            } else {
+                let below = room.split_off_mut(..sheet.len()).expect("the room fits the deepest tree");
+                dispatch!(level(), simd => fork.descend(simd, side, sheet, below));
+                self.passages[column] = Passage { share: before.share * shares[side], rows: fork.rows[side] };
+                self.visit(tree, child, points, below, room);
+                Child::Sums(below)
             };
-            self.visit(tree, child, points, below);
-            edge.ascend(points, &below[found..], factor, sums, &mut self.values[column]);
         }
         self.passages[column] = before;
+        dispatch!(level(), simd => fork.ascend(simd, children, sheet, &mut self.values[column]));
     }
 }
 
-/// A step from a split to one of its children.
-struct Edge {
-    /// For each row: 2 if it passes, 1 if it first fails this column here, and 0 if it failed it further up.
-    states: Block<u8>,
-    rows: usize,
-    share_before: f64,
-    share: f64,
-}
-
-#[inline(always)]
-fn pick(state: u8, [failed, fails, passes]: [f64; 3]) -> f64 {
-    let other = if state == 1 { fails } else { failed };
-    if state == 2 { passes } else { other }
-}
-
-impl Edge {
-    fn new(before: &Passage, after: &Passage, share: f64, rows: usize) -> Self {
-        let states = std::array::from_fn(|row| before.rows[row] + after.rows[row]);
-        Self { states, rows, share_before: before.share, share }
-    }
-
-    /// Replaces the column's factor in the products.
-    fn descend(&self, points: &[(f64, f64)], products: &[Block<f64>], below: &mut [Block<f64>]) {
-        dispatch!(level(), _ => for ((&(t, _), products), below) in points.iter().zip(products).zip(below) {
-            let unknown = self.share_before * (1.0 - t);
-            let (kept, old) = (unknown * self.share, 1.0 / (unknown + t));
-            let ratios = [self.share, kept * old, (kept + t) * old];
-            for ((below, product), &state) in below.iter_mut().zip(products).zip(&self.states[..self.rows]) {
-                *below = product * pick(state, ratios);
-            }
-        });
-    }
-
-    /// Credits the column with the leaves below, less what the column's last split above will credit it for them.
-    fn ascend(
-        &self,
-        points: &[(f64, f64)],
-        below: &[Block<f64>],
-        factor: f64,
-        sums: &mut [Block<f64>],
-        values: &mut Block<f64>,
-    ) {
-        dispatch!(level(), _ => for ((&(t, weight), below), sums) in points.iter().zip(below).zip(sums) {
-            let passing = |share: f64| (1.0 - share) / (share * (1.0 - t) + t);
-            let above = passing(self.share_before);
-            let credits =
-                [0.0, weight * (-1.0 / (1.0 - t) - above), weight * (passing(self.share_before * self.share) - above)];
-            for (((value, sum), below), &state) in values.iter_mut().zip(sums).zip(below).zip(&self.states[..self.rows]) {
-                *sum += below * factor;
-                *value += below * factor * pick(state, credits);
-            }
-        });
-    }
+/// The most different columns on a way from node `at` to a leaf, with those of `path`, which leads to it.
+pub fn most_columns(tree: &Tree<f32>, at: usize, columns: &[usize], path: &mut Vec<usize>) -> usize {
+    let Node::Split { input, right, .. } = tree.nodes[at] else { return path.len() };
+    let (before, column) = (path.len(), columns[input as usize]);
+    path.extend((!path.contains(&column)).then_some(column));
+    let most = most_columns(tree, at + 1, columns, path).max(most_columns(tree, right as usize, columns, path));
+    path.truncate(before);
+    most
 }
 
 #[cfg(test)]
@@ -225,7 +165,8 @@ mod tests {
             grow(&mut tree, round % 10, &mut rng);
             let inputs: [Block<f32>; 6] = std::array::from_fn(|_| std::array::from_fn(|_| rng.random()));
             let mut walk = Walk::new(&inputs, &COLUMNS, WIDTH, 19);
-            walk.add(&tree, &mut room);
+            // Spare terms change nothing, and take several walks.
+            walk.add(&tree, most_columns(&tree, 0, &COLUMNS, &mut Vec::new()) + round / 40 * 20, &mut room);
             for row in 0..19 {
                 let cells = inputs.map(|input| input[row]);
                 let worths: Vec<f64> = (0..1 << WIDTH).map(|known| worth(&tree, 0, &cells, known)).collect();
