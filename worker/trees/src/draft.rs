@@ -107,16 +107,3 @@ impl Draft {
         Tree { nodes: nodes.collect(), weights: Vec::new(), step: step as f32 }
     }
 }
-
-/// Copies `rows` to `parted`, those that go left first, and counts those.
-#[inline(always)]
-pub fn partition(rows: &[u32], parted: &mut [u32], goes_left: impl Fn(usize) -> bool) -> usize {
-    let (mut left, mut right) = (0, parted.len().wrapping_sub(1));
-    for &row in rows {
-        // Writing to both ends spares a branch that no predictor could learn.
-        let step = usize::from(goes_left(row as usize));
-        (parted[left], parted[right]) = (row, row);
-        (left, right) = (left + step, (right + step).wrapping_sub(1));
-    }
-    left
-}

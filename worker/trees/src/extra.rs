@@ -10,9 +10,10 @@ use rarebag_numeric::{
 use rarebag_tree::{Lesson, TreeSettings};
 
 use crate::{
-    draft::{Draft, partition},
+    draft::Draft,
     gradients::Drawn,
     layout::{GROUP, Group, varied_columns},
+    partition::partition,
     sample::random_lanes,
     split::{Criterion, Split},
     sums::{Scale, Sums},
@@ -68,7 +69,7 @@ impl<'a> Extra<'a> {
         let split = mixed.then(|| dispatch!(level(), simd => self.choose(simd, rows, total, seed))).flatten();
         let Some(split) = split else { return draft.leaf(total) };
         let cells = self.lesson.fit.bins.column(split.column as usize);
-        let count = partition(rows, spare, |row| cells[row] <= split.bin);
+        let count = partition(level(), rows, spare, |row| cells[row] <= split.bin);
         let ((left, right), (left_spare, right_spare)) = (spare.split_at_mut(count), rows.split_at_mut(count));
         let sides = (
             |draft: &mut _| self.grow_node((left, left_spare), split.left, depth - 1, keyed(seed, 0), draft),

@@ -3,12 +3,13 @@
 //! Splitting every node whose gain passes a bar gives the same tree as growing best first down to that gain, but
 //! it keeps few histograms alive and lets subtrees grow on different threads.
 
-use rarebag_numeric::hash::keyed;
+use rarebag_numeric::{hash::keyed, simd::level};
 
 use crate::{
-    draft::{Draft, partition},
+    draft::Draft,
     histogram::Histogram,
     layout::Layout,
+    partition::partition,
     sample::{PARALLEL_CELLS, Sample, random_lanes},
     split::{self, Criterion, Place, Split},
     sums::Sums,
@@ -113,11 +114,11 @@ impl Grower<'_> {
         match self.sample.packed.get(place.tile).filter(|_| !self.rules.refine) {
             Some(packed) => {
                 let (lane, limit) = (place.lane % 8, (place.coarse * 8) as u8);
-                partition(rows, parted, |row| packed[row][lane] <= limit)
+                partition(level(), rows, parted, |row| packed[row][lane] <= limit)
             }
             None => {
                 let cells = self.layout.bins.column(split.column as usize);
-                partition(rows, parted, |row| cells[self.sample.rows[row] as usize] <= split.bin)
+                partition(level(), rows, parted, |row| cells[self.sample.rows[row] as usize] <= split.bin)
             }
         }
     }

@@ -14,6 +14,7 @@ mod grower;
 mod histogram;
 mod layout;
 mod outputs;
+mod partition;
 mod sample;
 mod split;
 mod sums;
