@@ -26,7 +26,7 @@ pub fn contents(table: &Table) -> Vec<u64> {
 }
 
 /// For each stratum, whether its rows are all copies of one.
-pub fn are_all_alike(strata: &Strata, contents: &[u64]) -> Vec<bool> {
+pub(crate) fn are_all_alike(strata: &Strata, contents: &[u64]) -> Vec<bool> {
     let (mut firsts, mut are_alike) = (vec![None; strata.counts.len()], vec![true; strata.counts.len()]);
     for (&stratum, &content) in strata.of_row.iter().zip(contents) {
         are_alike[usize::from(stratum)] &= *firsts[usize::from(stratum)].get_or_insert(content) == content;
@@ -41,22 +41,28 @@ fn bits(value: f32) -> u32 {
 
 /// Whether the columns hold so few values that a typical row has a copy by chance alone. Such copies are separate
 /// observations: keeping them on one side of a split would hide whole cells of the table from a member.
-pub fn arise_by_chance(table: &Table) -> bool {
+pub(crate) fn arise_by_chance(table: &Table) -> bool {
+    let one_row = 1.0 / table.rows() as f64;
+    chance_of_a_match(table, one_row) >= one_row
+}
+
+/// The chance that two rows would be equal if the columns were independent, or any figure under `least` if it is.
+pub fn chance_of_a_match(table: &Table, least: f64) -> f64 {
     let step = table.rows().div_ceil(PROBES).max(1);
     let rows: Vec<usize> = (0..table.rows() / step).map(|i| i * step + keyed(0, i as u64) as usize % step).collect();
     let pairs = (rows.len() * rows.len().saturating_sub(1)).max(1) as f64;
-    let mut expected_copies = table.rows() as f64;
+    let mut chance = 1.0;
     // Feature by feature, since most tables settle it with their first few.
     for feature in 0..table.width() {
         let mut values: Vec<u32> = rows.iter().map(|&row| bits(table.cell(row, feature))).collect();
         values.sort_unstable();
         let equal_pairs: usize = values.chunk_by(|a, b| a == b).map(|run| run.len() * (run.len() - 1)).sum();
-        expected_copies *= equal_pairs as f64 / pairs;
-        if expected_copies < 1.0 {
-            return false;
+        chance *= equal_pairs as f64 / pairs;
+        if chance < least {
+            break;
         }
     }
-    true
+    chance
 }
 
 #[cfg(test)]

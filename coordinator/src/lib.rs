@@ -4,7 +4,7 @@ mod bags;
 mod calibrate;
 mod chunk;
 pub mod compare;
-mod copies;
+pub mod copies;
 mod dispatch;
 mod error;
 mod fisher;

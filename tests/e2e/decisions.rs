@@ -8,6 +8,20 @@ fn number(value: &Value) -> f64 {
 }
 
 #[test]
+fn copies_of_the_rows_do_not_narrow_an_evaluation() {
+    let folder = Folder::trained(&Payments::default().two_classes(), "--effort quick");
+    let mut fresh = Payments { seed: 1, ..Payments::default() }.two_classes();
+    let widths = [1, 9].map(|copies| {
+        fresh.rows = vec![fresh.rows.clone(); copies].concat();
+        folder.write_csv("fresh.csv", &fresh);
+        let metrics = folder.run("evaluate model.rbag fresh.csv --json").json()["metrics"].take();
+        ["recall", "roc_auc"]
+            .map(|name| metrics[name]["high"].as_f64().unwrap() - metrics[name]["low"].as_f64().unwrap())
+    });
+    assert!(widths[0].iter().zip(widths[1]).all(|(once, often)| (often / once - 1.0).abs() < 0.02), "{widths:?}");
+}
+
+#[test]
 fn a_threshold_changed_later_gives_the_model_trained_with_it() {
     let folder = Folder::trained(&Payments::default().two_classes(), "--effort quick");
     for rule in ["0.3", "recall=0.9", "precision=0.8", "alerts=2%", "cost=1:50"] {

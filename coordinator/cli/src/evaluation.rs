@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use rarebag_coordinator::copies;
 use rarebag_metrics::{
     Confusion, Curve, Digest, Expected, Metrics, Ranking, Sample, Standing, class_metrics, most_probable,
     regression_metrics,
@@ -67,12 +68,19 @@ impl Model {
         let (objective, heads) = (&self.stored.objective, self.stored.heads.len());
         let capacity = capacity(data.0.memory(), heads);
         let mut digest = Digest::new(heads, capacity, |values, truth| standing(objective, values, truth));
+        let mut chance_of_a_match = None;
         let mut findings = data.0.stream_labelled(self.schema(), Some(&self.used), |rows| {
             let truths = match &rows.target {
                 Target::Classes { codes, .. } => &codes.iter().map(|&code| code.into()).collect(),
                 Target::Values(values) => values,
             };
-            digest.add(&self.scorer().predict_dataset(&rows), truths, sample_of(&rows));
+            // As in training, a unit is a group, or else the copies of a row.
+            let contents = rows.groups.is_none().then(|| {
+                chance_of_a_match.get_or_insert_with(|| copies::chance_of_a_match(&rows.table, 1e-12));
+                copies::contents(&rows.table)
+            });
+            let sample = Sample { units: rows.groups.as_deref().or(contents.as_deref()), ..sample_of(&rows) };
+            digest.add(&self.scorer().predict_dataset(&rows), truths, sample);
         })?;
         let ((weights, units), Digest { values, truths, rows, .. }) = (digest.take_sample(), digest);
         if truths.len() < rows {
@@ -90,6 +98,7 @@ impl Model {
                 Target::Classes { names: names.to_vec(), codes: truths.into_iter().map(|code| code as u16).collect() }
             }
         };
+        let units = units.filter(|_| chance_of_a_match.is_none_or(|chance| chance * (rows as f64) < 1.0));
         let sample = Sample { weights: Some(&weights), units: units.as_deref() };
         Ok(Evaluation { rows, ..measure_rows(&Predictions::new(self, values, Vec::new()), &target, sample, findings) })
     }
