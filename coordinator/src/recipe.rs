@@ -63,17 +63,9 @@ impl Shape {
 
     /// The abundant rows in a typical chunk.
     fn middle(&self, rare_rows: f64, loss: Loss) -> f64 {
-        let (per_rare, floor) = self.by_effort((2.0, 4_000.0), (4.0, 15_000.0), (8.0, 40_000.0));
+        let (per_rare, floor) = self.effort.pick((2.0, 4_000.0), (4.0, 15_000.0), (8.0, 40_000.0));
         // Ordinary targets tell nearly as much as rare ones.
         f64::from(self.leisure) * (rare_rows * per_rare + if loss == Loss::Squared { floor * 20.0 } else { floor })
-    }
-
-    fn by_effort<T>(&self, quick: T, standard: T, thorough: T) -> T {
-        match self.effort {
-            Effort::Quick => quick,
-            Effort::Standard => standard,
-            Effort::Thorough => thorough,
-        }
     }
 }
 
@@ -84,8 +76,8 @@ pub fn abundant_per_chunk(rare_rows: f64, rows: f64, effort: Effort) -> f64 {
 
 pub fn pilot(goal: &Goal) -> Pilot {
     let shape = Shape::of(goal);
-    let rare_rows = (goal.rare_rows() as f32).min(shape.by_effort(800.0, 1500.0, 4000.0));
-    let (trees, learning_rate) = shape.by_effort((8, 0.6), (16, 0.4), (32, 0.3));
+    let rare_rows = (goal.rare_rows() as f32).min(shape.effort.pick(800.0, 1500.0, 4000.0));
+    let (trees, learning_rate) = shape.effort.pick((8, 0.6), (16, 0.4), (32, 0.3));
     let trees = TreeSettings {
         loss: Loss::Logistic,
         growth: Growth::Boosting { learning_rate, patience: u32::MAX },
@@ -103,11 +95,11 @@ pub fn ensemble(goal: &Goal) -> Ensemble {
     let (shape, rows) = (Shape::of(goal), goal.job.rows());
     let small = rows <= FOREST_LIMITS.0 && shape.telling <= FOREST_LIMITS.1;
     let mut learners = vec![(Learner::Boosting, 0.5)];
-    if shape.by_effort(small && rows <= FOREST_LIMITS.0 / 4, small, true) {
+    if shape.effort.pick(small && rows <= FOREST_LIMITS.0 / 4, small, true) {
         learners.push((Learner::ExtraTrees, 0.7));
     }
     // With few rare rows every fold must judge, and members differ enough to gain from being many.
-    let (fewest, most) = shape.by_effort((2.0, 5.0), (4.0, 10.0), (8.0, 20.0));
+    let (fewest, most) = shape.effort.pick((2.0, 5.0), (4.0, 10.0), (8.0, 20.0));
     // Members that all took the whole of a sample would be too alike.
     let at_hand = if goal.job.sample.is_some() { goal.abundant_rows() as f64 / SAMPLE_CHUNKS } else { f64::INFINITY };
     let middle = shape.middle(goal.rare_rows() as f64, goal.loss()).min(at_hand);
@@ -126,7 +118,7 @@ pub fn trees(goal: &Goal, learner: Learner, rows: f64) -> TreeSettings {
     let forest = TreeSettings {
         loss: goal.loss(),
         growth: Growth::Forest,
-        trees: (shape.by_effort(12.0, 24.0, 36.0) * shape.scarcity.max(0.3)) as u32,
+        trees: (shape.effort.pick(12.0, 24.0, 36.0) * shape.scarcity.max(0.3)) as u32,
         depth: 24,
         leaves: 4096,
         column_share: (2.5 / shape.width.sqrt()).min(1.0),
@@ -147,19 +139,19 @@ fn boosting(shape: &Shape, loss: Loss, rows: f32) -> TreeSettings {
     let Shape { telling, width, scarcity, leisure, .. } = *shape;
     let rate = (0.05 * (telling / 100.0).sqrt().sqrt()).clamp(0.05, 0.2) / leisure.sqrt();
     let (learning_rate, trees, patience) =
-        shape.by_effort((rate + 0.08, 80, 16), (rate, 400, 40), (rate * 0.7, 1200, 64));
+        shape.effort.pick((rate + 0.08, 80, 16), (rate, 400, 40), (rate * 0.7, 1200, 64));
     let drawn = ((1.5 * telling).min(0.1 * telling + 16_000.0) + 1000.0) * leisure.sqrt();
     // A slower rate grows more trees, so they are smaller, and cost no more to score.
-    let leaves = (shape.by_effort(48.0, 64.0, 96.0) / leisure).min(rows / 200.0).max(16.0);
+    let leaves = (shape.effort.pick(48.0, 64.0, 96.0) / leisure).min(rows / 200.0).max(16.0);
     TreeSettings {
         loss,
         growth: Growth::Boosting { learning_rate, patience },
         trees,
-        depth: if scarcity > SCARCE { 6 } else { shape.by_effort(10, 12, 14) },
+        depth: if scarcity > SCARCE { 6 } else { shape.effort.pick(10, 12, 14) },
         leaves: if scarcity > SCARCE { 24 } else { leaves as u32 },
         // Eight columns cost a histogram no more than one, and thousands repeat each other.
         column_share: (8.0 / width).clamp(0.5, 0.7).min(8.0 / width.sqrt()),
-        row_share: (drawn * shape.by_effort(0.9, 1.0, 1.4) / rows).min((1.5 * telling / rows).clamp(0.25, 0.6)),
+        row_share: (drawn * shape.effort.pick(0.9, 1.0, 1.4) / rows).min((1.5 * telling / rows).clamp(0.25, 0.6)),
         shrinkage: (2.0 * scarcity * scarcity).max(0.5),
     }
 }
@@ -169,7 +161,7 @@ pub fn unstopped(goal: &Goal, learner: Learner, rows: usize) -> TreeSettings {
     let mut settings = trees(goal, learner, rows as f64);
     if let Growth::Boosting { patience, .. } = &mut settings.growth {
         (*patience, settings.row_share) = (u32::MAX, settings.row_share * 2.0);
-        settings.trees = Shape::of(goal).by_effort(48, 128, 320);
+        settings.trees = goal.job.settings.effort.pick(48, 128, 320);
     }
     settings
 }
@@ -179,7 +171,7 @@ pub fn alone(goal: &Goal, learner: Learner) -> TreeSettings {
     let settings = trees(goal, learner, goal.job.rows() as f64);
     match learner {
         Learner::Forest | Learner::ExtraTrees => {
-            TreeSettings { trees: Shape::of(goal).by_effort(32, 100, 400), ..settings }
+            TreeSettings { trees: goal.job.settings.effort.pick(32, 100, 400), ..settings }
         }
         _ => TreeSettings { row_share: (settings.row_share * 2.0).min(1.0), ..settings },
     }
