@@ -13,7 +13,7 @@ fn folder_with(train: &Csv, test: &Csv) -> Folder {
 }
 
 fn every_choice() -> impl Iterator<Item = String> {
-    let others = ["cost-sensitive", "one-class", "smote-tomek", "cluster-centroids", "random-under --ratios 1:2"];
+    let others = ["cost-sensitive", "one-class", "SMOTE_Tomek", "cluster-centroids", "random-under --ratios 1:2"];
     let learners = ["focused --learner logistic", "ratio-bagging --learner linear-svm", "cost-sensitive --learner svm"];
     let others = others.into_iter().chain(learners).chain(["self-paced --members 3 --learner logistic"]);
     ENSEMBLES.iter().map(|name| format!("{name} --members 6")).chain(others.map(String::from))

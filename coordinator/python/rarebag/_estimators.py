@@ -1,6 +1,5 @@
 """scikit-learn's estimators."""
 
-import copy
 import json
 import os
 import re
@@ -188,22 +187,14 @@ class RareBag(Settings, BaseEstimator):
         """The bytes of an ONNX file that scores as this model does."""
         return self._fitted.to_onnx()
 
-    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        return super(RareBag, self._without_password()).__repr__(N_CHAR_MAX)
-
-    def _get_params_html(self, *args: Any, **options: Any) -> Any:
-        return super(RareBag, self._without_password())._get_params_html(*args, **options)
+    def __setattr__(self, name: str, value: Any) -> None:
+        has_password = name == "broker" and type(value) is str and _strip_password(value) != value
+        super().__setattr__(name, _Login(value) if has_password else value)
 
     def __getstate__(self) -> dict[str, Any]:
         """A fitted model is pickled to be shared. An unfitted one goes to joblib's workers, which need the password."""
         state = dict(super().__getstate__())
         return state | {"broker": _strip_password(self.broker)} if "_model" in state else state
-
-    def _without_password(self) -> Self:
-        """Notebooks are shared with their output."""
-        shown = copy.copy(self)
-        shown.broker = _strip_password(self.broker)
-        return shown
 
     def _repr_html_(self) -> str | None:
         return self.inspect()._repr_html_() if hasattr(self, "_model") else None
@@ -218,8 +209,15 @@ class RareBag(Settings, BaseEstimator):
         return tags
 
 
+class _Login(str):
+    """A URL that is never shown with its password, since notebooks are shared with their output."""
+
+    def __repr__(self) -> str:
+        return repr(_strip_password(self))
+
+
 def _strip_password(broker: str | None) -> str | None:
-    return re.sub(r"(://[^:@]*):.*@", r"\1@", broker) if isinstance(broker, str) else broker
+    return re.sub(r"(://[^:@]*):.*@", r"\1@", str(broker)) if isinstance(broker, str) else broker
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -155,6 +155,7 @@ impl FromStr for Method {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        let text = &*text.to_ascii_lowercase().replace('_', "-");
         if let Some(method) = Self::iter().find(|method| <&str>::from(method) == text) {
             Ok(method)
         } else if Chain::names().any(|name| text.split(['/', '+']).next() == Some(name)) {

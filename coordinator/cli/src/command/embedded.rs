@@ -1,7 +1,7 @@
 //! The training flags, for a program that offers them in another form.
 
 use anyhow::anyhow;
-use clap::{Arg, Args, Command, FromArgMatches};
+use clap::{Arg, Args, Command, FromArgMatches, error::ContextKind};
 
 use super::flags::TrainFlags;
 use crate::{Dispatcher, JobName, Trainer};
@@ -27,6 +27,9 @@ impl Flags {
         flags.map(Self).map_err(|error| {
             let printed = error.to_string();
             let cause = printed.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+            // The name of a flag's value, as in `--seed <N>`, means nothing where it is not typed.
+            let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+            let cause = cause.replace(&format!("'{flag}'"), flag.split(' ').next().unwrap_or_default());
             anyhow!("{}", cause.split_whitespace().collect::<Vec<_>>().join(" "))
         })
     }
