@@ -3,6 +3,7 @@
 cargo build --release -p rarebag
 python tests/benchmarks/methods.py quality FILE.parquet ... --methods NAME ... [--peer]
 python tests/benchmarks/methods.py machines FILE.parquet ...
+python tests/benchmarks/methods.py calibration [--methods NAME ...]
 python tests/benchmarks/methods.py speed [--cap SECONDS] [--methods NAME ...]
 
 Each file has a column `label` that is 1 for rare rows. Results are printed as tab-separated lines.
@@ -11,6 +12,7 @@ Each file has a column `label` that is 1 for rare rows. Results are printed as t
 import argparse
 import contextlib
 import io
+import re
 import subprocess
 import tempfile
 import time
@@ -24,11 +26,13 @@ import pandas as pd
 from joblib import parallel_config
 from samplers import large_table, race
 from scipy.stats import spearmanr
+from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, log_loss
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC, OneClassSVM
+from training import generate
 
 MACHINES = {
     "plain --learner logistic": LogisticRegression(max_iter=1000),
@@ -117,6 +121,21 @@ def machines(arguments):
             print(path.stem, method, f"{line:.5f}", f"{spearmanr(p, margins)[0]:.5f}", sep="\t")
 
 
+def calibration(arguments):
+    """The mean probability on fresh rows over the rare share of the training rows, for two kinds of table."""
+    x, y = make_classification(200_000, 20, n_informative=10, weights=[0.99], flip_y=0, random_state=7)
+    tables = pd.DataFrame(x).add_prefix("x").assign(label=y), generate(200_000, 13, shift=-7.3)
+    listed = subprocess.check_output([arguments.program, "train", "--help"], text=True)
+    names = re.search(r"members combined: (.*?)\n\s*\n", listed, re.DOTALL)[1].replace(",", " ").split()
+    ratios = {method: [] for method in arguments.methods or [*names, *list(MACHINES)[:-1]]}
+    for table in tables:
+        held = np.arange(len(table)) >= 100_000
+        write(arguments, table, held)
+        for method, found in ratios.items():
+            found.append(ours(arguments, method).mean() / table["label"][~held].mean())
+    print(pd.DataFrame(ratios, index=["clusters", "logistic"]).T.round(3).to_csv(sep="\t", index_label="method"))
+
+
 def speed(arguments):
     """Ours is the whole command, with reading, calibration and held-out figures; the peer's is `fit` alone."""
     x, y = large_table()
@@ -133,7 +152,7 @@ def speed(arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("run", choices=["quality", "machines", "speed"])
+    parser.add_argument("run", choices=["quality", "machines", "calibration", "speed"])
     parser.add_argument("files", type=Path, nargs="*")
     parser.add_argument("--program", default="target/release/rarebag")
     parser.add_argument("--methods", nargs="+")
@@ -143,7 +162,7 @@ def main():
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
         arguments.scratch = Path(scratch)
-        {"quality": quality, "machines": machines, "speed": speed}[arguments.run](arguments)
+        {run.__name__: run for run in (quality, machines, calibration, speed)}[arguments.run](arguments)
 
 
 if __name__ == "__main__":

@@ -102,13 +102,13 @@ fn every_method_takes_or_refuses_each_kind_of_label_and_role() {
 }
 
 #[test]
-fn every_method_gives_the_same_bytes_on_a_worker() {
+fn every_method_gives_the_same_bytes_on_a_worker_as_here_in_little_memory() {
     let (folder, vhost) = (Folder::new(), RABBIT.vhost());
     let _worker = Process::start(&mut folder.command(&format!("worker --broker {}", vhost.url)));
     methods().into_par_iter().for_each(|method| {
         let words = if method == "mi-svm" { "bags.csv --bag account".into() } else { format!("two.csv {ROLES}") };
         let folder = tables();
-        let [here, there] = [String::new(), format!("--broker {}", vhost.url)].map(|place| {
+        let [here, there] = ["--memory 100M".into(), format!("--broker {}", vhost.url)].map(|place| {
             train(&folder, method, &format!("{words} {place}")).ok();
             folder.read("model.rbag")
         });
@@ -116,37 +116,65 @@ fn every_method_gives_the_same_bytes_on_a_worker() {
     });
 }
 
-/// A value for each flag that decides a model, after any flags that it needs.
-const CHOICES: &[(&str, &str)] = &[
-    ("", "--effort standard"),
-    ("", "--ratios 1:2"),
-    ("", "--members 3"),
-    ("", "--learner extra-trees"),
-    ("", "--features fisher"),
-    ("", "--cost 7"),
-    ("", "--gamma 3"),
-    ("", "--nu 0.3"),
-    ("", "--weigh-by accuracy"),
-    ("", "--combine vote"),
-    ("", "--seed 1"),
-    ("", "--rare ok"),
-    ("", "--threshold 0.01"),
-    ("", "--weight w"),
-    ("", "--group g"),
-    ("", "--time t"),
-    ("", "--categorical age"),
-    ("", "--ignore hour"),
-    ("", "--sharing 0.5"),
-    ("", "--task-tree a,b"),
-    ("", "--similarity-weights"),
+#[test]
+fn every_method_learns_the_true_rate_from_a_sample_or_refuses_one() {
+    let table = Payments { rows: 8000, rare_share: 0.08, ..Payments::default() }.two_classes();
+    let rare = table.text("label").iter().filter(|&&label| label == "fraud").count() as f64;
+    Vec::from_iter(Method::names()).into_par_iter().for_each(|method| {
+        let folder = Folder::new();
+        folder.write_csv("long.csv", &table);
+        let run = train(&folder, method, "long.csv --max-rows 4000");
+        if !method.parse::<Method>().unwrap().can_sample() {
+            return assert_refused(&folder, run, "--max-rows");
+        }
+        run.ok();
+        let expected: f64 = folder.run("predict model.rbag long.csv").csv().numbers("probability").iter().sum();
+        assert!((expected / rare - 1.0).abs() < 0.2, "{method}: {expected} against {rare}");
+    });
+}
+
+/// A value for each flag that decides a model.
+const CHOICES: &[&str] = &[
+    "--effort standard",
+    "--ratios 1:2",
+    "--members 3",
+    "--learner extra-trees",
+    "--features fisher",
+    "--cost 7",
+    "--gamma 3",
+    "--nu 0.3",
+    "--weigh-by accuracy",
+    "--combine vote",
+    "--seed 1",
+    "--rare ok",
+    "--threshold 0.01",
+    "--weight w",
+    "--group g",
+    "--time t",
+    "--categorical age",
+    "--ignore hour",
+    "--sharing 0.5",
+    "--task-tree a,b",
+    "--similarity-weights",
 ];
 
 /// The flags that other tests cover, since they say what the table is or where tasks run.
-const ELSEWHERE: &[&str] = &["method", "label", "objective", "bag", "tasks", "numeric", "include", "worker-timeout"];
+const ELSEWHERE: &[&str] = &[
+    "method",
+    "label",
+    "objective",
+    "bag",
+    "tasks",
+    "numeric",
+    "include",
+    "max-rows",
+    "payload-store",
+    "worker-timeout",
+];
 
 #[test]
 fn no_method_ignores_a_flag() {
-    let is_tried = |name: &str| CHOICES.iter().any(|(_, words)| words[2..].split(' ').next() == Some(name));
+    let is_tried = |name: &str| CHOICES.iter().any(|words| words[2..].split(' ').next() == Some(name));
     let is_known = |name: &String| is_tried(name) || ELSEWHERE.contains(&name.as_str()) || name.starts_with("broker");
     assert_eq!(Flags::names().find(|name| !is_known(name)), None);
     // Samplers share their handling of flags, so one of each effect stands for the rest.
@@ -158,14 +186,13 @@ fn no_method_ignores_a_flag() {
         let base = "two.csv --include w,g,t";
         train(&folder, method, base).ok();
         let usual = scores();
-        for (needs, words) in CHOICES {
-            let (flag, run) =
-                (words.split(' ').next().unwrap(), train(&folder, method, &format!("{base} {needs} {words}")));
+        for words in CHOICES {
+            let (flag, run) = (words.split(' ').next().unwrap(), train(&folder, method, &format!("{base} {words}")));
             if run.code != Some(0) {
                 assert_refused(&folder, run, flag);
                 continue;
             }
-            // One member holds this whole table, and then neither effort nor a way to weigh members has a say.
+            // One member holds this whole table, at any effort.
             let is_moot = method == "one-class" && flag == "--effort";
             assert!(is_moot || scores() != usual, "`{method}` ignores {words}");
         }
