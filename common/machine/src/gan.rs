@@ -10,8 +10,6 @@ pub struct GanClass {
     pub spans: Array2<[f32; 2]>,
     /// The slot that each row takes in each choice.
     pub slots: Array2<u8>,
-    /// How often each row is drawn; positive.
-    pub weights: Vec<f32>,
 }
 
 /// All that is needed to train one conditional GAN.
@@ -47,12 +45,11 @@ impl GanLesson {
 
     /// Whether the parts agree in size and the numbers are usable. Check any lesson that comes from outside.
     pub fn is_valid(&self) -> bool {
-        let fits = |GanClass { spans, slots, weights }: &GanClass| {
-            !weights.is_empty()
-                && [spans.dim(), slots.dim()] == [self.numbers(), self.choices.len()].map(|size| (weights.len(), size))
+        let fits = |GanClass { spans, slots }: &GanClass| {
+            spans.nrows() > 0
+                && [spans.dim(), slots.dim()] == [self.numbers(), self.choices.len()].map(|size| (spans.nrows(), size))
                 && spans.iter().flatten().all(|end| end.is_finite())
                 && slots.iter().zip(self.choices.iter().cycle()).all(|(slot, size)| slot < size)
-                && weights.iter().all(|&weight| weight.is_finite() && weight > 0.0)
         };
         (1..=Self::MOST_STEPS).contains(&self.steps)
             && (1..=Self::MOST_HIDDEN).contains(&self.hidden)

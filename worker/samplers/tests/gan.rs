@@ -87,11 +87,12 @@ fn levels_counts_skew_and_gaps_are_valid_and_keep_their_relations() {
 }
 
 #[test]
-fn heavy_rows_are_imitated_more_often() {
+fn new_rows_weigh_what_the_real_rows_around_them_do() {
     let mut table = two_bells(200, 0.0);
     table.weights = Some(table.cells.column(0).iter().map(|&x| if x > 0.0 { 9.0 } else { 1.0 }).collect());
-    let heavy = share(&table.resample("gan/steps=600/ratio=1:1"), |row| row[0] > 0.0);
-    assert!((heavy - 0.9).abs() < 0.06, "{heavy}");
+    let Resampled { made, weights, .. } = table.resample("gan/steps=50/ratio=1:1");
+    let pairs = made.column(0).into_iter().zip(&weights.as_ref().unwrap()[1000..]);
+    assert!(pairs.filter(|&(&x, &weight)| (x > 0.0) == (weight == 9.0)).count() > 540, "of 600");
 }
 
 #[test]

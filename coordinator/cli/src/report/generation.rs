@@ -41,14 +41,14 @@ impl Page {
         self.legend = vec![(0, "real rows".to_owned()), (1, "new rows".to_owned())];
         for class in check.classes.iter().take(MOST_CLASSES) {
             let caption = "Copies would pile up at zero, left of the real rows.";
-            let title = format!("Nearest real row of {}", class.class);
+            let title = format!("Nearest real row, class {}", class.class);
             self.charts.push(Chart::of_histograms(title, caption, "Distance".into(), &class.distances));
             self.charts.extend(scatter(class));
         }
         let columns = check.columns();
         let numbers = columns.iter().filter(|(_, column)| column.quartiles.real.is_some());
         self.charts.extend(numbers.take(MOST_HISTOGRAMS).map(|(class, ColumnCheck { column, gap, cells, .. })| {
-            let title = format!("{column}, in {}: gap {gap:.2}", class.class);
+            let title = format!("{column}, class {}: gap {gap:.2}", class.class);
             Chart::of_histograms(title, "", column.clone(), &cells.present())
         }));
         let levels = columns.iter().flat_map(|(class, column)| {
@@ -76,6 +76,6 @@ fn scatter(class: &ClassCheck) -> Option<Chart> {
     let agreement = |&(a, b): &(usize, usize)| sides[a].iter().zip(&sides[b]).map(|(a, b)| a * b).sum::<i32>().abs();
     let (across, up) = (0..numbers.len()).flat_map(|b| (0..b).map(move |a| (a, b))).max_by_key(agreement)?;
     let pair = [numbers[across], numbers[up]];
-    let title = format!("Two related columns, in {}", class.class);
+    let title = format!("Two related columns, class {}", class.class);
     Some(Chart::of_scatter(title, pair.map(|column| column.column.clone()), pair.map(|column| &column.cells)))
 }

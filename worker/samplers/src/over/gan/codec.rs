@@ -51,10 +51,7 @@ impl<'a, 'data> Codec<'a, 'data> {
         let rows: Vec<Vec<u32>> = classes.iter().map(of_class).collect();
         let cells = |rows: &[u32], column: usize| Vec::from_iter(rows.iter().map(|&row| job.row(row)[column]));
         let number = |column: usize| {
-            let scales = rows
-                .iter()
-                .map(|rows| Scale::of(rows.iter().map(|&row| (job.row(row)[column], job.weight_of(row)))))
-                .collect();
+            let scales = rows.iter().map(|rows| Scale::of(present(cells(rows, column)))).collect();
             Number { column, domain: Domain::of(&present(cells(&sample, column))), scales }
         };
         let choice = |column: usize| {
@@ -85,7 +82,6 @@ impl<'a, 'data> Codec<'a, 'data> {
         GanClass {
             spans: Array2::from_shape_fn((rows.len(), self.numbers.len()), span),
             slots: Array2::from_shape_fn((rows.len(), self.choices.len()), slot),
-            weights: rows.iter().map(|&row| self.job.weight_of(row)).collect(),
         }
     }
 

@@ -92,7 +92,7 @@ impl Gan {
 }
 
 impl Pupil<'_, '_> {
-    /// Fills the targets. A new row's parent is the nearest real row of its class.
+    /// Fills the targets. A new row's parent is the nearest real row of its class, and lends it its weight.
     pub fn sample(&self, generator: &Generator, targets: &[Target]) -> Result<Change, SampleError> {
         let (job, width, layout) = (self.job, self.job.width(), Layout::new(&self.lesson));
         let mut network = layout.generator(&mut rng(0));
@@ -101,7 +101,6 @@ impl Pupil<'_, '_> {
         }
         network.set_weights(&generator.weights);
         let mut change = Change::keeping(job.all());
-        let weights = change.made_weights.insert(Vec::new());
         for &Target { class, count } in targets.iter().filter(|target| target.count > 0) {
             let place = self.classes.partition_point(|&other| other < class);
             let (rows, mut copies) = (&self.codec.rows[place], HashMap::new());
@@ -121,9 +120,6 @@ impl Pupil<'_, '_> {
             let queries = job.space().place(count, |row| &made[row * width..][..width]);
             let nearest = Index::new(&job.points(rows)).nearest(&queries, 1);
             change.parents.extend((0..count).map(|row| rows[nearest.of(row)[0].id as usize]));
-            // Heavy rows were shown to the GAN more often, so all that it makes weigh the same.
-            let total: f64 = rows.iter().map(|&row| f64::from(job.weight_of(row))).sum();
-            weights.resize(weights.len() + count, (total / rows.len() as f64) as f32);
         }
         Ok(change)
     }

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use rand::RngExt;
-use rarebag_machine::{GanClass, GanLesson, Generator};
+use rarebag_machine::{GanLesson, Generator};
 use rarebag_neural::{
     Activation, Adam, Mode, Network, Result, Tensor, gumbel, loss_as_fake, loss_as_real, normal, one_hot,
     softmax_blocks, tensor, values,
 };
 use rarebag_numeric::{
-    hash::{Rng, rng},
+    hash::{Rng, below, rng},
     math::ln,
 };
 
@@ -34,8 +34,6 @@ pub struct Layout<'a> {
     noise: usize,
     /// For each class, what is added to each output.
     bars: Vec<Vec<f32>>,
-    /// For each class, the running sum of its rows' weights.
-    cumulative: Vec<Vec<f64>>,
 }
 
 /// Trains a GAN on a valid lesson. The result has the same bits on any machine.
@@ -59,15 +57,8 @@ impl<'a> Layout<'a> {
             class.slots.indexed_iter().for_each(|((_, at), &slot)| bars[blocks[at].start + usize::from(slot)] = 0.0);
             bars
         });
-        let cumulative = lesson.classes.iter().map(|class| {
-            let add = |sum: &mut f64, &weight: &f32| {
-                *sum += f64::from(weight);
-                Some(*sum)
-            };
-            class.weights.iter().scan(0.0, add).collect()
-        });
         let noise = (numbers + blocks.len()).min(lesson.hidden).max(LEAST_NOISE);
-        Self { lesson, numbers, width, noise, bars: bars.collect(), cumulative: cumulative.collect(), blocks }
+        Self { lesson, numbers, width, noise, bars: bars.collect(), blocks }
     }
 
     fn classes(&self) -> usize {
@@ -109,9 +100,8 @@ impl<'a> Layout<'a> {
     fn real(&self, classes: &[u32], rng: &mut Rng) -> Vec<f32> {
         let (count, mut batch) = (classes.len(), vec![0.0; self.width * classes.len()]);
         for (place, &class) in classes.iter().enumerate() {
-            let (class, sums) = (&self.lesson.classes[class as usize], &self.cumulative[class as usize]);
-            let drawn = rng.random::<f64>() * sums[sums.len() - 1];
-            let row = sums.partition_point(|&sum| sum < drawn);
+            let class = &self.lesson.classes[class as usize];
+            let row = below(rng.random(), class.spans.nrows());
             for (number, [low, high]) in class.spans.row(row).iter().enumerate() {
                 batch[number * count + place] = low + rng.random::<f32>() * (high - low);
             }
@@ -145,10 +135,9 @@ impl<'a> Layout<'a> {
 
     /// What to add to each of a class's outputs so that its slots are taken as often as by real rows.
     pub fn offsets(&self, generator: &Network, class: usize, count: usize, rng: &mut Rng) -> Result<Vec<f32>> {
-        let (GanClass { slots, weights, .. }, mut due) = (&self.lesson.classes[class], vec![0.0; self.width]);
-        let rows_per_weight = count as f64 / self.cumulative[class][weights.len() - 1];
-        for ((row, at), &slot) in slots.indexed_iter() {
-            due[self.blocks[at].start + usize::from(slot)] += f64::from(weights[row]) * rows_per_weight;
+        let (slots, mut due) = (&self.lesson.classes[class].slots, vec![0.0; self.width]);
+        for ((_, at), &slot) in slots.indexed_iter() {
+            due[self.blocks[at].start + usize::from(slot)] += count as f64 / slots.nrows() as f64;
         }
         let mut batch = values(&self.logits(generator, &vec![class as u32; count], Mode::Infer, rng)?)?;
         let mut offsets = Vec::from_iter(self.bars[class].iter().map(|&bar| if bar < 0.0 { f32::MIN } else { 0.0 }));

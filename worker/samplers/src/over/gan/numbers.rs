@@ -58,31 +58,21 @@ impl Domain {
 pub struct Scale {
     /// Ascending.
     values: Vec<f32>,
-    /// The share of the class that lies before each value, and then after the last. Half a row's share is left at
-    /// either end, for the fresh rows that will lie beyond those seen.
-    edges: Vec<f64>,
-    /// The quantile function: each value at the middle of its share, and one more beyond each end.
+    /// The quantile function: each value, and one more beyond each end, where a fresh row may lie.
     knots: Vec<(f64, f64)>,
 }
 
 impl Scale {
-    /// Of cells with their weights.
-    pub fn of(cells: impl Iterator<Item = (f32, f32)>) -> Self {
-        let mut cells: Vec<(f32, f32)> = cells.filter(|cell| !cell.0.is_nan()).collect();
-        cells.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (count, total) = (cells.len(), cells.iter().map(|cell| f64::from(cell.1)).sum::<f64>());
-        let mut edges = vec![0.5 / (count + 1) as f64];
-        for (at, cell) in cells.iter().enumerate() {
-            edges.push(edges[at] + f64::from(cell.1) / total * count as f64 / (count + 1) as f64);
-        }
-        let (values, mut knots) = (Vec::from_iter(cells.iter().map(|cell| cell.0)), Vec::new());
-        if let Some(last) = count.checked_sub(1) {
+    /// `values` ascend.
+    pub fn of(values: Vec<f32>) -> Self {
+        let mut knots = Vec::new();
+        if let Some(last) = values.len().checked_sub(1) {
             let beyond = |end: usize, next: usize| 2.0 * f64::from(values[end]) - f64::from(values[next]);
-            knots.push((0.0, beyond(0, last.min(1))));
-            knots.extend(edges.windows(2).zip(&values).map(|(ends, &value)| ((ends[0] + ends[1]) / 2.0, value.into())));
-            knots.push((1.0, beyond(last, last.saturating_sub(1))));
+            let within = values.iter().map(|&value| f64::from(value));
+            let all = [beyond(0, last.min(1))].into_iter().chain(within).chain([beyond(last, last.saturating_sub(1))]);
+            knots.extend(all.enumerate().map(|(rank, value)| (rank as f64 / (last + 2) as f64, value)));
         }
-        Self { values, edges, knots }
+        Self { values, knots }
     }
 
     /// The scores that one of the class's cells stands for. A missing cell says nothing of its number.
@@ -96,7 +86,8 @@ impl Scale {
         let place = if high > low { ((f64::from(cell) - low) / (high - low)).clamp(0.0, 1.0) - 0.5 } else { 0.0 };
         // Tukey's lambda distribution at 0.14 is all but normal, with a deviation of a fifth.
         let power = |share: f64| exp(0.14 * ln(share));
-        ends.map(|end| (3.0 * (power(self.edges[end]) - power(1.0 - self.edges[end])) + 2.0 * place) as f32)
+        let shares = ends.map(|end| (end as f64 + 0.5) / (self.values.len() + 1) as f64);
+        shares.map(|share| (3.0 * (power(share) - power(1.0 - share)) + 2.0 * place) as f32)
     }
 
     /// The value that this share of the class lies below; missing if the class has none.
@@ -136,7 +127,7 @@ mod tests {
         ];
         for (seed, (shape, is_valid)) in (0..40).zip(cases.into_iter().cycle()) {
             let values = column(seed / 5 * 3, shape);
-            let (domain, scale) = (Domain::of(&values), Scale::of(values.iter().map(|&value| (value, 1.0))));
+            let (domain, scale) = (Domain::of(&values), Scale::of(values.clone()));
             let made = Vec::from_iter((0..=1000).map(|share| scale.quantile(f64::from(share) / 1e3, &domain)));
             assert!(made.is_sorted() && made.iter().all(|&value| is_valid(value)), "{made:?}");
             assert_eq!([made[0], made[1000]], [values[0], values[values.len() - 1]]);
@@ -148,7 +139,7 @@ mod tests {
     #[test]
     fn nothing_is_made_between_codes() {
         let values = column(9, |u| [10.0, 50.0, 999.0][(u * 3.0) as usize]);
-        let (domain, scale) = (Domain::of(&values), Scale::of(values.iter().map(|&value| (value, 1.0))));
+        let (domain, scale) = (Domain::of(&values), Scale::of(values.clone()));
         assert!((0..999).all(|share| values.contains(&scale.quantile(f64::from(share) / 1e3, &domain))));
     }
 }
