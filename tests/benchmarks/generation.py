@@ -112,6 +112,14 @@ def score(rare, train, test):
     return average_precision_score(test["label"], scores)
 
 
+def tidied(made, real):
+    """CTGAN's numbers within the real range and with the real decimals, or a model would know them by that alone."""
+    for name, cells in real.drop(columns=text_columns(real)).astype(float).items():
+        decimals = next((count for count in range(5) if np.allclose(cells.round(count), cells, 0, 1e-6, True)), 15)
+        made[name] = made[name].clip(cells.min(), cells.max()).round(decimals)
+    return made
+
+
 def share_new(rows, train):
     real = {row.tobytes() for row in as_numbers(train, train)}
     return np.mean([row.tobytes() not in real for row in as_numbers(rows, train)])
@@ -129,7 +137,7 @@ def compare(arguments):
                 "set": name,
                 "rare rows": len(rare),
                 "ours": np.mean([score(made, train, test) for made, _ in runs]),
-                "CTGAN": score(pd.read_parquet(arguments.cache / f"{name}.parquet"), train, test),
+                "CTGAN": score(tidied(pd.read_parquet(arguments.cache / f"{name}.parquet"), rare), train, test),
                 "SMOTE": score(resample(arguments.program, train, "smote", ratio)[0], train, test),
                 "real": score(rare, train, test),
                 "our seconds": np.mean([seconds for _, seconds in runs]),
