@@ -74,8 +74,13 @@ fn only_the_wanted_columns_are_fetched_in_few_requests() {
     mock.state().objects.insert("b/noted.parquet".into(), folder.read("noted.parquet"));
     let scores = run_on(&mock, &folder, "predict model.rbag s3://b/noted.parquet").csv();
     assert_eq!(scores, folder.run("predict model.rbag data.csv").csv());
-    let ranges = &mock.state().ranges;
+    let ranges = std::mem::take(&mut mock.state().ranges);
     assert!(ranges.len() <= 4 && ranges.iter().sum::<usize>() < size / 5, "{ranges:?} of {size}");
+
+    // So many threads leave each too little memory for a row group.
+    let noted = run_on(&mock, &folder, "predict model.rbag s3://b/noted.parquet --keep note --memory 50M --threads 64");
+    assert_eq!(noted.csv(), folder.run("predict model.rbag noted.csv --keep note").csv());
+    assert!(mock.state().ranges.len() > 4);
 }
 
 #[test]

@@ -132,7 +132,7 @@ impl Source {
             return Err(Error::table(&stored.name, "it is empty"));
         }
         match options.format.or_else(|| binary_format(&start, &extension)) {
-            Some(Format::Parquet) => return parquet::open(stored),
+            Some(Format::Parquet) => return parquet::open(stored, options.ceiling()),
             Some(Format::Arrow) => return arrow::open(stored, &start),
             Some(Format::Excel) => return excel::open(stored, options, hints),
             _ => {}

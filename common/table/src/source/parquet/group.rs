@@ -99,7 +99,7 @@ mod tests {
 
     /// Every cell as text, column by column.
     fn read(file: &[u8], cells: usize) -> Vec<Vec<String>> {
-        let source = super::super::open(&Stored::spooled("t", &mut &file[..]).unwrap()).unwrap();
+        let source = super::super::open(&Stored::spooled("t", &mut &file[..]).unwrap(), crate::Memory::LEAST).unwrap();
         let wants = [Want::Numbers(<_>::default()), Want::Words, Want::Words, Want::Words];
         let mut columns = vec![Vec::new(); wants.len()];
         for wave in source.waves(WHOLE, wants.into_iter().enumerate().collect(), cells) {

@@ -17,7 +17,7 @@ use super::header::Header;
 use super::stored::{Cursor, Stored};
 use super::{Body, Request, Section, Source, Wave, Waves};
 use crate::error::{Error, Result, guarded};
-use crate::limits;
+use crate::{Memory, limits};
 
 /// However few cells are asked for, a row group is not cut finer than this.
 const FEWEST_ROWS: usize = 256;
@@ -30,9 +30,11 @@ pub(super) struct Parquet {
     metadata: ArrowReaderMetadata,
     /// Each column's number among the file's leaves, unless it is nested.
     leaves: Vec<Option<usize>>,
+    /// A row group of more bytes comes from an object store page by page.
+    most_held: u64,
 }
 
-pub(super) fn open(stored: &Stored) -> Result<Source> {
+pub(super) fn open(stored: &Stored, ceiling: Memory) -> Result<Source> {
     let (name, stored) = (stored.name.clone(), stored.plain()?);
     let tail = stored.size.saturating_sub(FOOTER_BYTES)..stored.size;
     let file = File { cursor: stored.holding([tail])?, size: stored.size };
@@ -50,7 +52,12 @@ pub(super) fn open(stored: &Stored) -> Result<Source> {
             *slot = (column.path().parts().len() == 1 && column.max_rep_level() == 0).then_some(leaf);
         }
     }
-    Ok(Source::new(&name, Header::typed(metadata.schema()), Body::Parquet(Parquet { stored, metadata, leaves })))
+    let most_held = ceiling.bytes() / 4 / rayon::current_num_threads() as u64;
+    Ok(Source::new(
+        &name,
+        Header::typed(metadata.schema()),
+        Body::Parquet(Parquet { stored, metadata, leaves, most_held }),
+    ))
 }
 
 fn damaged(name: &str) -> impl Fn(ParquetError) -> Error {
@@ -93,7 +100,8 @@ impl Parquet {
         let chunks =
             chunks.filter(|(leaf, _)| wanted.contains(&self.metadata.parquet_schema().get_column_root_idx(*leaf)));
         let ranges = chunks.map(|(_, chunk)| chunk.byte_range()).map(|(start, length)| start..start + length);
-        Ok(File { cursor: self.stored.holding(ranges)?, size: self.stored.size })
+        let fits = ranges.clone().map(|range| range.end - range.start).fold(0, u64::saturating_add) <= self.most_held;
+        Ok(File { cursor: self.stored.holding(ranges.filter(|_| fits))?, size: self.stored.size })
     }
 
     fn rows(&self, group: usize) -> usize {
