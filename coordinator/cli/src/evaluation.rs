@@ -21,6 +21,8 @@ use crate::{
 const ROW_BYTES: usize = 40;
 const VALUE_BYTES: usize = 24;
 const RANKING_BYTES: usize = 72;
+/// What the program and a reader may take, however few rows are read at a time.
+const READING_BYTES: u64 = 90_000_000;
 
 /// What `rarebag evaluate` prints. Rows count by the model's weight column, if the table has it.
 #[derive(Clone, Debug, Serialize)]
@@ -104,11 +106,12 @@ impl Model {
     }
 }
 
-/// How many scored rows can be held and measured in half of `ceiling`. The rest is for reading.
+/// How many scored rows can be held and measured. Half of `ceiling` is left for reading, or more if it is low.
 fn capacity(ceiling: Memory, heads: usize) -> usize {
     // Classes are ranked side by side.
     let rankings = heads.min(rayon::current_num_threads());
-    (ceiling.bytes() / 2 / (ROW_BYTES + VALUE_BYTES * heads + RANKING_BYTES * rankings) as u64) as usize
+    let room = ceiling.bytes().saturating_sub(READING_BYTES).clamp(ceiling.bytes() / 8, ceiling.bytes() / 2);
+    (room / (ROW_BYTES + VALUE_BYTES * heads + RANKING_BYTES * rankings) as u64) as usize
 }
 
 /// Rows stand for each other only if they have the same label and decision, so that the counts of those stay exact.
