@@ -13,6 +13,8 @@ use super::sink::Sink;
 use super::{Output, csv};
 use crate::error::Result;
 
+const STEP_ROWS: usize = 1 << 14;
+
 /// Takes a table's rows in parts that have the same columns. A file appears only on [`TableWriter::finish`].
 pub struct TableWriter {
     output: Output,
@@ -22,7 +24,7 @@ pub struct TableWriter {
 enum State {
     Unstarted(Sink),
     Csv(Sink),
-    Parquet(Box<ArrowWriter<Sink>>),
+    Parquet(Box<Parquet>),
     /// After a failure, or once a pipe's reader has gone.
     Closed,
 }
@@ -65,7 +67,7 @@ impl TableWriter {
     pub fn finish(self) -> Result<()> {
         self.output.conclude(match self.state {
             State::Unstarted(sink) | State::Csv(sink) => sink.commit(),
-            State::Parquet(writer) => writer.into_inner().map_err(cause_of).and_then(Sink::commit),
+            State::Parquet(writer) => writer.finish().map_err(cause_of).and_then(Sink::commit),
             State::Closed => Ok(()),
         })
     }
@@ -94,17 +96,56 @@ fn cause_of(error: ParquetError) -> io::Error {
     }
 }
 
-fn start_parquet(sink: Sink, schema: SchemaRef) -> Result<ArrowWriter<Sink>, ParquetError> {
+fn start_parquet(sink: Sink, schema: SchemaRef) -> Result<Parquet, ParquetError> {
     // Scores neither repeat nor compress, and nobody filters on their statistics.
     let mut properties = WriterProperties::builder()
         .set_dictionary_enabled(false)
         .set_statistics_enabled(EnabledStatistics::None)
-        .set_write_batch_size(1 << 14);
+        .set_write_batch_size(STEP_ROWS);
     for field in schema.fields().iter().filter(|field| !field.data_type().is_floating()) {
         let is_text = field.data_type().is_string() || matches!(field.data_type(), DataType::Dictionary(..));
         properties = properties
             .set_column_dictionary_enabled(field.name().as_str().into(), is_text)
             .set_column_compression(field.name().as_str().into(), Compression::SNAPPY);
     }
-    ArrowWriter::try_new(sink, schema, Some(properties.build()))
+    Ok(Parquet { writer: ArrowWriter::try_new(sink, schema, Some(properties.build()))?, waiting: Vec::new(), rows: 0 })
+}
+
+/// Writes whole steps of rows, so that the pages, and with them the file's bytes, do not depend on how the rows came.
+struct Parquet {
+    writer: ArrowWriter<Sink>,
+    /// The start of the next step, and its number of rows.
+    waiting: Vec<RecordBatch>,
+    rows: usize,
+}
+
+impl Parquet {
+    fn write(&mut self, table: &RecordBatch) -> Result<(), ParquetError> {
+        let mut start = 0;
+        while start < table.num_rows() {
+            let count = (STEP_ROWS - self.rows).min(table.num_rows() - start);
+            self.waiting.push(table.slice(start, count));
+            (self.rows, start) = (self.rows + count, start + count);
+            if self.rows == STEP_ROWS {
+                self.step()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn step(&mut self) -> Result<(), ParquetError> {
+        self.rows = 0;
+        let parts = std::mem::take(&mut self.waiting);
+        let Some(first) = parts.first() else { return Ok(()) };
+        match arrow_select::concat::concat_batches(first.schema_ref(), &parts) {
+            Ok(step) => self.writer.write(&step),
+            // The parts' dictionaries may have more words between them than their keys can number.
+            Err(_) => parts.iter().try_for_each(|part| self.writer.write(part)),
+        }
+    }
+
+    fn finish(mut self) -> Result<Sink, ParquetError> {
+        self.step()?;
+        self.writer.into_inner()
+    }
 }

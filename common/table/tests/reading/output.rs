@@ -79,3 +79,19 @@ fn a_resampled_table_keeps_its_columns_and_types() {
     let rows = "2000,75\t21\tRome, Lazio\t2024-01-12\tok\n12,5\t31\tZürich\t2024-01-23\tfraud\n";
     assert_eq!(std::fs::read_to_string(path).unwrap(), format!("amount\tage\tcity\tday\tlabel\n{rows}"));
 }
+
+#[test]
+fn a_parquet_file_has_the_same_bytes_however_its_rows_came() {
+    let saved = Saved::new("");
+    let scores: ArrayRef = Arc::new(arrow_array::Float64Array::from_iter_values((0..70_000).map(f64::from)));
+    let [whole, in_parts] = [70_000, 7000].map(|step| {
+        let path = saved.folder.path().join("scores.parquet");
+        let mut writer = Output::table(Some(&path), &[]).unwrap().writer().unwrap();
+        for start in (0..scores.len()).step_by(step) {
+            writer.write(vec![("score".to_owned(), scores.slice(start, step))]).unwrap();
+        }
+        writer.finish().unwrap();
+        std::fs::read(path).unwrap()
+    });
+    assert!(whole == in_parts && whole.len() > 8 * scores.len());
+}
