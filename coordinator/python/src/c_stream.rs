@@ -1,6 +1,7 @@
 //! Reads flat columns through Arrow's C stream interface, as pyarrow and polars export them, without a copy.
 //!
-//! The three structures are those of <https://arrow.apache.org/docs/format/CStreamInterface.html>.
+//! The three structures are those of <https://arrow.apache.org/docs/format/CStreamInterface.html>. arrow's own
+//! reader refuses a polars column that holds only nulls, as one row with a missing cell does.
 #![allow(unsafe_code)]
 
 use std::{

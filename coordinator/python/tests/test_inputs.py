@@ -92,6 +92,12 @@ def test_long_and_missing_text_reads_alike_in_every_library(payments):
         np.testing.assert_array_equal(fitted.predict_proba(held), fitted.predict_proba(X)[11:])
 
 
+def test_a_lone_missing_cell_needs_no_type(model, payments):
+    row = payments[0][:1].assign(amount=np.nan)
+    untyped = pl.from_pandas(row).with_columns(amount=None)
+    np.testing.assert_array_equal(model.predict_proba(untyped), model.predict_proba(row))
+
+
 def test_a_row_scores_alike_alone_and_among_many(plain, numbers):
     X, _ = numbers
     expected = plain.predict_proba(X)
