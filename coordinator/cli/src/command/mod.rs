@@ -153,6 +153,8 @@ mod tests {
         for command in Cli::command().get_subcommands() {
             let example = command.get_after_help().map(ToString::to_string).unwrap_or_default();
             assert!(example.contains(&format!("rarebag {}", command.get_name())), "{}", command.get_name());
+            // Help is wrapped at this width, and a wrapped command cannot be pasted.
+            assert!(example.lines().all(|line| line.len() <= 100), "{example}");
         }
     }
 }

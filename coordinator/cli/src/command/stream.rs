@@ -28,7 +28,8 @@ const SERVICE: &str = "Running as a service";
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   rarebag stream payments.csv --label fraud --report drift.html
-  rarebag stream 'amqp://mq?queue=payments' --label fraud --id id --checkpoint state --predictions 'amqp://mq?queue=alerts'")]
+  rarebag stream 'amqp://mq?queue=payments' --label fraud --id id --checkpoint state \\
+    --predictions 'amqp://mq?queue=alerts'")]
 #[command(mut_args = |arg| if ["weight", "group", "time", "bag", "tasks"].contains(&arg.get_id().as_str()) { arg.hide(true) } else { arg })]
 pub(super) struct Stream {
     /// Rows in order of time: files, - for stdin, or a queue of JSON objects as amqp://HOST/VHOST?queue=NAME
