@@ -5,6 +5,7 @@
 //! that schema. An [`Output`] takes the results.
 
 mod apply;
+mod arrays;
 mod bags;
 mod cells;
 mod chunk;

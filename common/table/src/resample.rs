@@ -10,7 +10,8 @@ use arrow_select::{concat::concat, take::take};
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use crate::chunk::{self, Storage};
+use crate::arrays;
+use crate::chunk::Storage;
 use crate::error::{Error, Result};
 use crate::schema::Reading;
 use crate::value::number::{NumberFormat, narrow};
@@ -109,8 +110,8 @@ fn extend(cells: &ArrayRef, rows: &[usize], fill: Fill, gives_type: bool) -> Res
     };
     let is_text = Storage::of(cells.data_type()) != Storage::Number;
     let old: Vec<f64> = match is_text {
-        true => chunk::text(cells)?.iter().map(|cell| format.value(cell.unwrap_or_default())).collect(),
-        false => chunk::numbers(cells, |value| value)?,
+        true => arrays::text(cells)?.iter().map(|cell| format.value(cell.unwrap_or_default())).collect(),
+        false => arrays::numbers(cells, |value| value)?,
     };
     // Counts stay whole.
     let is_whole =
@@ -130,7 +131,10 @@ fn extend(cells: &ArrayRef, rows: &[usize], fill: Fill, gives_type: bool) -> Res
     let (cells, mut new) = (if is_text && gives_type { numbers(&old) } else { cells.clone() }, numbers(&values));
     if is_text && !gives_type && format.decimal == Decimal::Comma {
         new = Arc::new(
-            chunk::text(&new)?.iter().map(|cell| cell.map(|cell| cell.replace('.', ","))).collect::<LargeStringArray>(),
+            arrays::text(&new)?
+                .iter()
+                .map(|cell| cell.map(|cell| cell.replace('.', ",")))
+                .collect::<LargeStringArray>(),
         );
     }
     concat(&[&pick(&cells, &[])?, &arrow_cast::cast(&new, cells.data_type())?])

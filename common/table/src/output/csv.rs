@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use arrow_array::RecordBatch;
 use rayon::prelude::*;
 
-use crate::chunk;
+use crate::arrays;
 use crate::value::text::needs_escape;
 
 /// Cells that one thread formats at a time.
@@ -40,7 +40,7 @@ pub(super) fn write_rows(table: &RecordBatch, separator: u8, out: &mut dyn Write
 
 fn format(block: &RecordBatch, separator: u8) -> io::Result<Vec<u8>> {
     let columns: Vec<_> =
-        block.columns().iter().map(chunk::text).collect::<Result<_, _>>().map_err(io::Error::other)?;
+        block.columns().iter().map(arrays::text).collect::<Result<_, _>>().map_err(io::Error::other)?;
     let mut cells: Vec<_> = columns.iter().map(|column| column.iter()).collect();
     let mut writer = writer(separator);
     for _ in 0..block.num_rows() {

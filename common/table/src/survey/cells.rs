@@ -4,7 +4,8 @@ use arrow_array::UInt32Array;
 use arrow_schema::ArrowError;
 use serde::{Deserialize, Serialize};
 
-use crate::chunk::{self, Chunk, Parsed};
+use crate::arrays;
+use crate::chunk::{Chunk, Parsed};
 use crate::words::Coded;
 use crate::{Batch, Error};
 
@@ -68,7 +69,7 @@ impl Cells {
             Chunk::Words(coded) => places.for_each(|row| self.push(coded.word(coded.codes[row] as usize))),
             Chunk::Raw(array) => {
                 let drawn = arrow_select::take::take(array, &UInt32Array::from(rows.to_vec()), None)?;
-                chunk::text(&drawn)?.iter().for_each(|word| self.push(word.unwrap_or_default()));
+                arrays::text(&drawn)?.iter().for_each(|word| self.push(word.unwrap_or_default()));
             }
             Chunk::Stowed(..) => unreachable!("cells are stowed only once they are drawn"),
         }

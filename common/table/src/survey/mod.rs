@@ -5,10 +5,11 @@
 
 mod cells;
 mod census;
+mod convert;
 mod draw;
 mod errand;
-mod features;
 mod pass;
+mod sample;
 mod scan;
 
 pub use self::census::Census;

@@ -5,11 +5,12 @@ use rarebag_numeric::hash::{keyed, unit};
 use serde::{Deserialize, Serialize};
 
 use super::cells::{Piece, Pieces};
+use super::convert::{Conversion, Converter};
 use super::draw::{Grader, Lots};
 use super::errand::Report;
-use super::features::{Conversion, Converter};
+use crate::arrays;
 use crate::cells::Context;
-use crate::chunk::{self, Chunk, Chunks, Want};
+use crate::chunk::{Chunk, Chunks, Want};
 use crate::error::{Error, Result};
 use crate::scan::Places;
 use crate::source::{ABSENT, Request, Section, Source, Wave};
@@ -102,9 +103,9 @@ impl Scan<'_> {
     /// Unless `are_told_apart`, raw labels all read as one number, or as blank.
     fn words(&self, labels: Chunks, are_told_apart: bool) -> Result<Words> {
         let coded = |chunk: Chunk| match chunk {
-            Chunk::Raw(array) if are_told_apart => chunk::encode(&array),
+            Chunk::Raw(array) if are_told_apart => arrays::encode(&array),
             Chunk::Raw(array) => {
-                let codes = chunk::numbers(&array, |value| if value.is_nan() { NULL } else { 0 })?;
+                let codes = arrays::numbers(&array, |value| if value.is_nan() { NULL } else { 0 })?;
                 Ok(Coded { codes, dictionary: LargeStringArray::from(vec!["0"]) })
             }
             other => Ok(Chunks(vec![other]).into_words().0.remove(0)),
