@@ -57,6 +57,7 @@ pub(super) fn is_total<'a>(row: impl Iterator<Item = &'a str>) -> bool {
 }
 
 /// Whether a row below the header describes the columns, with units or types: no number, above columns of numbers.
+/// A dash stands for no unit.
 fn is_legend(row: &[&str], below: &[Vec<&str>]) -> bool {
     let has_numbers = |at: &usize| {
         let cells = below.iter().take(WITNESSES).filter_map(|row| row.get(*at));
@@ -66,7 +67,7 @@ fn is_legend(row: &[&str], below: &[Vec<&str>]) -> bool {
     let numeric = || (0..row.len()).filter(has_numbers);
     !filled(row).any(is_quantity)
         && numeric().nth(1).is_some()
-        && numeric().any(|at| !is_missing_quantity(trim(row[at])))
+        && (numeric().any(|at| !is_missing_quantity(trim(row[at]))) || filled(row).all(|cell| cell == "-"))
 }
 
 /// The commonest width, or of those the largest.

@@ -90,6 +90,7 @@ fn every_layout_of_text_reads_alike() {
         ("footer", format!("{clean}\n(60 rows affected)\n")),
         ("totals", format!("{clean}Total,1500,,,\n")),
         ("units", format!("{header}\nEUR,years,,,text\n{body}")),
+        ("no units", format!("{header}\n-,-,,,-\n{body}")),
         ("joined files", format!("{header}\n{top}{header}\n{bottom}")),
         ("trailing separators", format!("{header}\n{}", body.replace('\n', ",\n"))),
         ("no header", body.to_owned()),
