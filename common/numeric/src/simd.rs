@@ -19,18 +19,13 @@ pub fn paths() -> Vec<(&'static str, Level)> {
     paths
 }
 
-/// The name of the path in use.
-pub fn path_name() -> &'static str {
-    CHOSEN.0
-}
-
 /// The path in use, for `fearless_simd::dispatch!`.
 #[inline]
 pub fn level() -> Level {
-    CHOSEN.1
+    *CHOSEN
 }
 
-static CHOSEN: LazyLock<(&'static str, Level)> = LazyLock::new(|| {
+static CHOSEN: LazyLock<Level> = LazyLock::new(|| {
     let (paths, asked) = (paths(), std::env::var(PATH_VARIABLE).unwrap_or_default());
-    *paths.iter().find(|(name, _)| *name == asked).unwrap_or(&paths[0])
+    paths.iter().find(|(name, _)| *name == asked).unwrap_or(&paths[0]).1
 });

@@ -116,11 +116,6 @@ impl File {
         self.size
     }
 
-    /// Whether each reading is a request over the network.
-    pub fn is_remote(&self) -> bool {
-        matches!(self.home, Home::Object(..))
-    }
-
     /// Fails if the file has changed since it was opened.
     pub fn check(&self) -> io::Result<()> {
         match &self.home {
