@@ -85,12 +85,17 @@ impl<'a> Focus<'a> {
 
     /// The chance of a row of typical weight at each grade, such that `table_rows` abundant rows are drawn.
     pub fn chances(&self, table_rows: f64) -> [f32; 256] {
-        // Chances stop at 1, so the factor that reaches the count is found step by step.
-        let mut factor = table_rows / dot(&self.masses, |_| 1.0);
+        // Chances stop at 1 for each row, so masses are counted in rows of the abundant class's mean weight.
+        let mass = dot(&self.masses, |_| 1.0);
+        let has_weights = self.goal.job.data.weights.is_some();
+        let mean_weight = if has_weights { mass / self.goal.represented_abundant_rows() } else { 1.0 };
+        // The factor that reaches the count is found step by step.
+        let wanted = table_rows * mean_weight;
+        let mut factor = wanted / mass;
         for _ in 0..12 {
-            factor *= table_rows / dot(&self.masses, |grade| (factor * f64::from(self.claims[grade])).min(1.0));
+            factor *= wanted / dot(&self.masses, |grade| (factor * f64::from(self.claims[grade])).min(1.0));
         }
-        let mut chances = self.claims.map(|claim| claim * factor as f32);
+        let mut chances = self.claims.map(|claim| claim * (factor / mean_weight) as f32);
         chances[usize::from(RARE)] = f32::INFINITY;
         chances
     }

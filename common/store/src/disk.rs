@@ -3,7 +3,7 @@
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::changed;
 
@@ -13,13 +13,12 @@ pub(crate) struct Stamp {
     pub size: u64,
     modified: (i64, i64),
     inode: u64,
-    has_name: bool,
 }
 
 impl Stamp {
     pub fn of(metadata: &Metadata) -> Self {
         let modified = (metadata.mtime(), metadata.mtime_nsec());
-        Self { size: metadata.len(), modified, inode: metadata.ino(), has_name: metadata.nlink() > 0 }
+        Self { size: metadata.len(), modified, inode: metadata.ino() }
     }
 
     /// The part that another machine sees alike. Its mount may number inodes in its own way.
@@ -32,7 +31,11 @@ impl Stamp {
 pub(crate) struct Disk {
     file: File,
     /// `None` for a file that only this process can reach.
-    stamp: Option<Stamp>,
+    stamp: Option<(PathBuf, Stamp)>,
+}
+
+fn gone(cause: io::Error) -> io::Error {
+    if cause.kind() == ErrorKind::NotFound { changed() } else { cause }
 }
 
 impl Disk {
@@ -42,15 +45,14 @@ impl Disk {
 
     /// Opens a file that had `stamp` before.
     pub fn open(path: &Path, stamp: Stamp) -> io::Result<Self> {
-        let file =
-            File::open(path).map_err(|cause| if cause.kind() == ErrorKind::NotFound { changed() } else { cause })?;
-        let disk = Self { file, stamp: Some(stamp) };
+        let disk = Self { file: File::open(path).map_err(gone)?, stamp: Some((path.to_owned(), stamp)) };
         disk.check().map(|()| disk)
     }
 
+    /// Goes by the name, since FUSE and NFS do not tell through an open file that it was removed.
     fn check(&self) -> io::Result<()> {
-        let Some(stamp) = self.stamp else { return Ok(()) };
-        if Stamp::of(&self.file.metadata()?) == stamp { Ok(()) } else { Err(changed()) }
+        let Some((path, stamp)) = &self.stamp else { return Ok(()) };
+        if Stamp::of(&path.metadata().map_err(gone)?) == *stamp { Ok(()) } else { Err(changed()) }
     }
 
     pub fn size(&self) -> io::Result<u64> {

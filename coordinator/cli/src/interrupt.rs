@@ -13,6 +13,8 @@ const INTERRUPTED: i32 = 130;
 const TERMINATED: i32 = 143;
 /// A broker or a store that is away is not waited for any longer.
 const TIDYING: Duration = Duration::from_secs(20);
+/// The same after a second signal: enough to remove a draft from a disk.
+const HURRIED_TIDYING: Duration = Duration::from_millis(500);
 
 /// Each with whether a later run could resume it.
 static JOBS: Mutex<Vec<(Withdrawal, bool)>> = Mutex::new(Vec::new());
@@ -39,7 +41,7 @@ pub(crate) fn exit_interrupted() -> ! {
     std::process::exit(INTERRUPTED)
 }
 
-/// From now on, a signal tidies up before it ends the process. A second one ends it at once.
+/// From now on, a signal tidies up before it ends the process. A second one cuts that short.
 pub(crate) fn catch_signals() {
     static CAUGHT: Once = Once::new();
     CAUGHT.call_once(|| listen().unwrap_or_else(|cause| tracing::warn!("Ctrl-C will not tidy up: {cause:#}")));
@@ -63,7 +65,11 @@ fn listen() -> anyhow::Result<()> {
             rarebag_store::remove_litter();
         });
         runtime.block_on(async {
-            tokio::select! { _ = tidied => {}, _ = next() => {}, () = tokio::time::sleep(TIDYING) => {} }
+            let insisted = async {
+                next().await;
+                tokio::time::sleep(HURRIED_TIDYING).await;
+            };
+            tokio::select! { _ = tidied => {}, () = insisted => {}, () = tokio::time::sleep(TIDYING) => {} }
         });
         std::process::exit(status);
     });
