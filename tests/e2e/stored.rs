@@ -7,7 +7,7 @@ fn every_stored_model_opens_and_gives_the_scores_that_it_gave() {
     let files = |folder| std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let all = files(repository().join("tests/fixtures")).flat_map(files);
     let models: Vec<_> = all.filter(|path| path.extension().is_some_and(|extension| extension == "rbag")).collect();
-    assert!(models.len() >= 7);
+    assert!(models.len() >= 8);
     for model in models {
         let folder = Folder::new();
         std::fs::copy(&model, folder.path("model.rbag")).unwrap();
